@@ -1,0 +1,61 @@
+cmake_minimum_required(VERSION 3.22)
+project(caucus VERSION 0.1.0 DESCRIPTION "A host for Lua agents that vote" LANGUAGES C)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+option(CAUCUS_WERROR "Treat compiler warnings as errors" OFF)
+set(CAUCUS_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
+  -ffile-prefix-map=${PROJECT_SOURCE_DIR}/= $<$<BOOL:${CAUCUS_WERROR}>:-Werror>)
+add_link_options(LINKER:--as-needed)
+if(CAUCUS_SANITIZE)
+  add_compile_options(-fsanitize=${CAUCUS_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${CAUCUS_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(HOST_LIBS REQUIRED IMPORTED_TARGET
+  glib-2.0 hiredis jansson libcurl libmicrohttpd libnats libuv openssl sqlite3)
+pkg_check_modules(LUA_LIBS REQUIRED IMPORTED_TARGET lua5.4 lua5.4-cjson)
+find_library(WSLAY wslay REQUIRED)
+
+add_library(caucus_common INTERFACE)
+target_include_directories(caucus_common INTERFACE host host/include)
+target_compile_definitions(caucus_common INTERFACE _GNU_SOURCE CAUCUS_VERSION="${PROJECT_VERSION}")
+target_link_libraries(caucus_common INTERFACE PkgConfig::HOST_LIBS ${WSLAY} Threads::Threads m)
+
+file(GLOB_RECURSE host_sources CONFIGURE_DEPENDS host/*.c)
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS host/cli/*.c)
+file(GLOB_RECURSE binding_sources CONFIGURE_DEPENDS bindings/*.c)
+list(FILTER host_sources EXCLUDE REGEX "/host/cli/")
+
+# Only the bindings are given Lua's headers, so the compiler keeps Lua out of host/.
+add_library(caucus_host OBJECT ${host_sources})
+target_link_libraries(caucus_host PUBLIC caucus_common)
+add_library(caucus_bindings OBJECT ${binding_sources})
+target_include_directories(caucus_bindings PRIVATE bindings)
+target_link_libraries(caucus_bindings PUBLIC caucus_common PRIVATE PkgConfig::LUA_LIBS)
+
+# libcaucus exports caucus.h alone. The command and the unit tests link the same objects whole.
+add_library(caucus SHARED)
+target_link_libraries(caucus PRIVATE caucus_host caucus_bindings)
+set_target_properties(caucus PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+add_library(caucus_internal STATIC)
+target_link_libraries(caucus_internal PRIVATE caucus_host caucus_bindings PUBLIC caucus_common)
+
+add_executable(caucus_cli ${cli_sources})
+target_link_libraries(caucus_cli PRIVATE caucus_internal)
+set_target_properties(caucus_cli PROPERTIES OUTPUT_NAME caucus)
+
+include(CTest)
+if(BUILD_TESTING)
+  add_subdirectory(spec)
+endif()

@@ -1,0 +1,13 @@
+/* bounds.h: the fixed limits on input and pending work. docs/limits.md lists them for users. */
+#pragma once
+
+enum {
+    MEBIBYTE = 1024 * 1024,
+
+    MAX_ID_BYTES = 255, /* of an agent or a task */
+    MAX_SCRIPT_BYTES = 16 * MEBIBYTE,
+    MAX_MESSAGE_BYTES = 8 * MEBIBYTE, /* on a bus; also a ballot or a stored value */
+    MAX_RESPONSE_BYTES = 64 * MEBIBYTE,
+    MAX_JSON_BYTES = 64 * MEBIBYTE,
+    MAX_JSON_DEPTH = 200,
+};

@@ -1,0 +1,71 @@
+/* config.h: the host's settings. Read-only once a host has them, so any thread may look. */
+#pragma once
+
+#include "core/log.h"
+#include "core/option.h"
+#include "core/url.h"
+
+/* A command offers the groups that concern it. */
+enum config_group {
+    CONFIG_LOG = 1 << 0,
+    CONFIG_SCRIPTS = 1 << 1, /* settings, limits and the sandbox */
+    CONFIG_STATE = 1 << 2,
+    CONFIG_CLIENT = 1 << 3, /* where the voting service is */
+    CONFIG_BUS = 1 << 4,
+    CONFIG_AGENTS = 1 << 5,
+    CONFIG_NETWORK = 1 << 6,
+};
+
+/* What it takes to reach one NATS server. Credentials are NULL unless meant for that server. */
+struct nats_access {
+    const struct url *url;
+    const char *token, *user, *password, *creds_file;
+};
+
+struct caucus_config {
+    unsigned log_level;
+    GPtrArray *settings;
+    double cpu_limit, time_limit, grace;
+    unsigned memory_limit; /* MiB */
+    GPtrArray *allow_run, *allow_read;
+    bool trusted;
+    char *state_dir;
+    bool throwaway_state;
+
+    /* Read these through config_service_url. */
+    struct url *voting_url, *submission_url, *intake_url, *query_url;
+    char *voting_token;
+    double poll_seconds;
+
+    struct url *redis_url;
+    /* Read these through config_voting_nats. */
+    struct url *voting_nats_url, *nats_url;
+    char *voting_nats_creds, *nats_token, *nats_user, *nats_password, *nats_creds;
+
+    unsigned threads, max_pending, max_backlog; /* the last in MiB */
+    char *ca_file;
+    struct url *proxy;
+
+    /* The embedder hands messages to voting_deliver, so agents need no bus. No option sets it. */
+    bool local_bus;
+};
+
+extern const struct option config_options[];
+
+/* caucus_config_read_environment for some groups only. */
+bool config_read_groups(struct caucus_config *config, unsigned groups, struct caucus_error *error);
+/* Finds settings that contradict each other, or name files that cannot be read. */
+bool config_check(const struct caucus_config *config, struct caucus_error *error);
+void config_hide_secrets(const struct caucus_config *config, struct log *log);
+/* Whether the environment variable `name` can hold one of the host's secrets. */
+bool config_is_secret_variable(const char *name);
+
+enum service_part { SERVICE_SUBMISSION, SERVICE_INTAKE, SERVICE_QUERY };
+
+/* NULL if not set, with a message that names the variable. */
+const struct url *config_service_url(const struct caucus_config *config, enum service_part part,
+                                     struct caucus_error *error);
+/* Its `url` is NULL if there is no NATS. Borrows from `config`. */
+struct nats_access config_voting_nats(const struct caucus_config *config);
+/* The folder for state, created if need be and private to the user. The caller frees it. */
+char *config_state_dir(const struct caucus_config *config, struct caucus_error *error);

@@ -1,0 +1,27 @@
+/* json.h: JSON text in and out, exactly. jansson reads; the writer is ours, because jansson's
+ * spells 0.1 with seventeen digits. */
+#pragma once
+
+#include <glib.h>
+#include <jansson.h>
+
+#include "caucus.h"
+
+/* Any JSON value, within MAX_JSON_BYTES and MAX_JSON_DEPTH; a leading byte order mark is skipped.
+ * The caller owns the result. NULL on failure, with the line and column in the message. */
+json_t *json_parse(const char *text, size_t length, struct caucus_error *error);
+
+/* The string at `key`, or NULL if it is absent, no string, or holds a NUL. Accepts any `object`. */
+const char *json_text_at(const json_t *object, const char *key);
+/* Whether `array` is an array that holds the string `text`. */
+bool json_array_has(const json_t *array, const char *text);
+/* A JSON string of text from anywhere: bytes that are not UTF-8 become U+FFFD. */
+json_t *json_lossy_string(const char *text);
+
+/* These append compact JSON. `text` must be UTF-8 and `number` finite. */
+void json_write(GString *out, const json_t *value);
+void json_write_string(GString *out, const char *text, size_t length);
+void json_write_real(GString *out, double number);
+
+/* json_write into a new string, which the caller ends with g_free. */
+char *json_to_text(const json_t *value);

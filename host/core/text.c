@@ -1,0 +1,87 @@
+#include "core/text.h"
+
+#include <stdint.h>
+#include <string.h>
+#include <sys/auxv.h>
+
+#include "core/bounds.h"
+
+enum { LONGEST_WORD = 40 };
+
+bool text_is_id(const char *text)
+{
+    if (!text || !*text || strlen(text) > MAX_ID_BYTES || !g_utf8_validate(text, -1, NULL))
+        return false;
+    for (const char *at = text; *at; at = g_utf8_next_char(at))
+        if (g_unichar_iscntrl(g_utf8_get_char(at)))
+            return false;
+    return strcmp(text, ".") != 0 && strcmp(text, "..") != 0;
+}
+
+void text_append_printable(GString *out, const char *text)
+{
+    while (*text) {
+        gunichar character = g_utf8_get_char_validated(text, -1);
+        if (g_unichar_validate(character) && !g_unichar_iscntrl(character)) {
+            g_string_append_unichar(out, character);
+            text = g_utf8_next_char(text);
+            continue;
+        }
+        unsigned char byte = (unsigned char)*text++;
+        if (byte == '\n')
+            g_string_append(out, "\\n");
+        else if (byte == '\t')
+            g_string_append(out, "\\t");
+        else
+            g_string_append_printf(out, "\\x%02x", byte);
+    }
+}
+
+/* Levenshtein's, ignoring case. `name` is shorter than LONGEST_WORD. */
+static size_t edit_distance(const char *word, const char *name)
+{
+    size_t length = strlen(name), row[LONGEST_WORD];
+    for (size_t i = 0; i <= length; i++)
+        row[i] = i;
+    for (; *word; word++) {
+        size_t diagonal = row[0]++;
+        for (size_t i = 1; i <= length; i++) {
+            size_t replace = diagonal + (g_ascii_tolower(*word) != g_ascii_tolower(name[i - 1]));
+            diagonal = row[i];
+            row[i] = MIN(replace, MIN(row[i], row[i - 1]) + 1);
+        }
+    }
+    return row[length];
+}
+
+const char *text_closest(const char *word, const char *const *names)
+{
+    const char *closest = NULL;
+    size_t least = 3;
+    for (; *names && strlen(word) < LONGEST_WORD; names++) {
+        size_t distance = strlen(*names) < LONGEST_WORD ? edit_distance(word, *names) : least;
+        if (distance < least && distance * 3 <= strlen(*names)) {
+            closest = *names;
+            least = distance;
+        }
+    }
+    return closest;
+}
+
+/* Colliding keys for g_str_hash are easy to list. This one starts from the random bytes that the
+ * kernel gives each process. */
+static guint seeded_hash(const void *key)
+{
+    uint64_t hash;
+    memcpy(&hash, (const void *)getauxval(AT_RANDOM), sizeof hash); // NOLINT(*-int-to-ptr)
+    for (const unsigned char *at = key; *at; at++) {
+        hash = (hash ^ *at) * 0x9E3779B97F4A7C15U;
+        hash ^= hash >> 32;
+    }
+    return (guint)hash;
+}
+
+GHashTable *text_table_new(void)
+{
+    return g_hash_table_new(seeded_hash, g_str_equal);
+}

@@ -1,0 +1,20 @@
+/* text.h: checks and repairs for text from outside. */
+#pragma once
+
+#include <stdbool.h>
+
+#include <glib.h>
+
+/* Whether `text` can name an agent or a task: 1 to MAX_ID_BYTES of UTF-8 with no control
+ * character, and not "." or "..", which a URL path would swallow. Accepts NULL. */
+bool text_is_id(const char *text);
+
+/* Appends `text` so that it stays on one line and cannot drive a terminal: control characters and
+ * bytes that are not UTF-8 are spelt as escapes. */
+void text_append_printable(GString *out, const char *text);
+
+/* The one of `names` (which ends in NULL) that `word` is a slip of the finger for, or NULL. */
+const char *text_closest(const char *word, const char *const *names);
+
+/* A table of borrowed string keys that someone who picks the keys cannot make slow. */
+GHashTable *text_table_new(void);

@@ -1,0 +1,61 @@
+#include "core/url.h"
+
+#include <string.h>
+
+#include "core/error.h"
+
+static char *decoded(const char *part)
+{
+    return part && *part ? g_uri_unescape_string(part, NULL) : NULL;
+}
+
+static bool check(GUri *uri, const char *const *schemes, struct caucus_error *error)
+{
+    const char *host = uri ? g_uri_get_host(uri) : NULL;
+    if (!host || !*host || !g_strv_contains(schemes, g_uri_get_scheme(uri))) {
+        g_autofree char *known = g_strjoinv(":// or ", (char **)schemes);
+        return fail(error, CAUCUS_INVALID,
+                    "expected a URL such as %s://host:port, starting with %s://, with any user "
+                    "and password percent-encoded",
+                    schemes[0], known);
+    }
+    /* Either is most often the tail of a password that was not encoded. */
+    if (g_uri_get_query(uri) || g_uri_get_fragment(uri) || strchr(g_uri_get_path(uri), '@') ||
+        strpbrk(host, "@ "))
+        return fail(error, CAUCUS_INVALID,
+                    "the URL has a stray ?, #, @ or space; percent-encode the user and password");
+    return true;
+}
+
+struct url *url_parse(const char *text, const char *const *schemes, struct caucus_error *error)
+{
+    g_autofree char *trimmed = g_strstrip(g_strdup(text));
+    g_autoptr(GUri) uri = g_uri_parse(trimmed, G_URI_FLAGS_HAS_PASSWORD | G_URI_FLAGS_ENCODED, NULL);
+    if (!check(uri, schemes, error))
+        return NULL;
+
+    struct url *url = g_new(struct url, 1);
+    *url = (struct url){
+        .scheme = g_strdup(g_uri_get_scheme(uri)),
+        .host = g_strdup(g_uri_get_host(uri)),
+        .port = g_uri_get_port(uri),
+        .user = decoded(g_uri_get_user(uri)),
+        .password = decoded(g_uri_get_password(uri)),
+        .text = g_uri_to_string_partial(uri, G_URI_HIDE_USERINFO),
+    };
+    for (size_t end = strlen(url->text); url->text[end - 1] == '/'; end--)
+        url->text[end - 1] = '\0';
+    return url;
+}
+
+void url_free(struct url *url)
+{
+    if (!url)
+        return;
+    g_free(url->scheme);
+    g_free(url->host);
+    g_free(url->user);
+    g_free(url->password);
+    g_free(url->text);
+    g_free(url);
+}

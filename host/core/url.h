@@ -1,0 +1,18 @@
+/* url.h: a server's address, with its credentials held apart so that the rest is safe to log. */
+#pragma once
+
+#include "caucus.h"
+
+struct url {
+    char *scheme;   /* lower case */
+    char *host;     /* an IPv6 address has no brackets */
+    int port;       /* -1 if not given */
+    char *user;     /* decoded, or NULL */
+    char *password; /* decoded, or NULL */
+    char *text;     /* the whole, less credentials and trailing slashes */
+};
+
+/* `schemes` ends in NULL. A message never quotes `text`, which may hold a password. */
+struct url *url_parse(const char *text, const char *const *schemes, struct caucus_error *error);
+/* Accepts NULL. */
+void url_free(struct url *url);

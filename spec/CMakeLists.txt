@@ -1,0 +1,7 @@
+file(GLOB unit_sources CONFIGURE_DEPENDS unit/*_test.c)
+foreach(source ${unit_sources})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE caucus_internal)
+  add_test(NAME ${name} COMMAND ${name})
+endforeach()
