@@ -1,7 +1,34 @@
+# One test for each unit/*_test.c and for each *_spec.lua.
+
+function(configure_test name)
+  # GLib's slice allocator would hide leaks, and its locks, from the sanitizers.
+  set(environment CAUCUS=$<TARGET_FILE:caucus_cli> CAUCUS_SANITIZE=${CAUCUS_SANITIZE}
+    G_SLICE=always-malloc UBSAN_OPTIONS=print_stacktrace=1)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 600)
+endfunction()
+
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*_test.c)
 foreach(source ${unit_sources})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE caucus_internal)
   add_test(NAME ${name} COMMAND ${name})
+  configure_test(${name})
+endforeach()
+
+file(GLOB_RECURSE specs CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_spec.lua)
+foreach(spec ${specs})
+  # ThreadSanitizer runs only the specs that are tagged #threads.
+  if(CAUCUS_SANITIZE STREQUAL "thread")
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${spec})
+    file(STRINGS ${spec} tagged REGEX "(describe|it)\\(.*#threads")
+    if(NOT tagged)
+      continue()
+    endif()
+    set(filter --tags=threads)
+  endif()
+  string(REGEX REPLACE "_spec\\.lua$" "" name ${spec})
+  add_test(NAME ${name} COMMAND busted --lua=lua5.4 ${filter} spec/${spec}
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  configure_test(${name})
 endforeach()
