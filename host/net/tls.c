@@ -13,3 +13,12 @@ X509_STORE *tls_load_trust(const char *ca_file)
     ERR_clear_error();
     return store;
 }
+
+SSL_CTX *tls_client_context(const char *ca_file)
+{
+    SSL_CTX *context = SSL_CTX_new(TLS_client_method());
+    SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
+    SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
+    SSL_CTX_set_cert_store(context, tls_load_trust(ca_file));
+    return context;
+}

@@ -1,0 +1,41 @@
+/* redis.h: a connection to Redis that logs in, selects the URL's database, pings when it hears
+ * nothing, and reconnects for ever. */
+#pragma once
+
+#include "core/loop.h"
+#include "core/url.h"
+#include "net/redis_parser.h"
+#include "net/tls.h"
+
+struct redis;
+
+/* These run on the loop, never from inside a redis_ function, and must not free the connection. */
+struct redis_listener {
+    /* Commands can be sent. Nothing is left of an earlier connection. */
+    void (*up)(void *context);
+    /* An attempt failed, or the connection was lost. CAUCUS_DENIED is a refused login. */
+    void (*down)(void *context, const struct caucus_error *error);
+    /* For a connection that subscribes. `data` is NULL if it was over MAX_MESSAGE_BYTES. */
+    void (*message)(void *context, const char *channel, const char *data, size_t length);
+    void *context;
+};
+
+/* Borrows `url`, and `tls`, which is NULL for plain text. */
+struct redis *redis_new(struct loop *loop, const struct url *url, SSL_CTX *tls,
+                        struct redis_listener listener);
+/* Gives each unanswered command a NULL reply. Accepts NULL. */
+void redis_free(struct redis *redis);
+bool redis_is_up(const struct redis *redis);
+
+enum { REDIS_MOST_WORDS = 3 };
+
+/* One that gets exactly one reply. Its words end at the first NULL, and `data` is one more. */
+struct redis_command {
+    const char *words[REDIS_MOST_WORDS];
+    GBytes *data; /* optional */
+};
+
+/* Only while up. The commands of one turn of the loop leave together. `answered` may be NULL; else
+ * it runs once, with a borrowed reply, or with NULL just before `down`. */
+void redis_send(struct redis *redis, struct redis_command command,
+                void (*answered)(void *context, const redisReply *reply), void *context);
