@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include "net/tls.h"
+
 struct http_multi {
     struct loop *loop;
     CURLM *curl;
@@ -136,6 +138,7 @@ static int on_deadline(CURLM *curl, long milliseconds, void *context)
 struct http_multi *http_multi_new(struct loop *loop, long connections,
                                   void (*finished)(CURL *easy, CURLcode result))
 {
+    tls_init();
     curl_global_init(CURL_GLOBAL_DEFAULT); /* counted, and safe from any thread */
     struct http_multi *multi = g_new(struct http_multi, 1);
     *multi = (struct http_multi){

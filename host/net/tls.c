@@ -2,6 +2,11 @@
 
 #include <openssl/err.h>
 
+void tls_init(void)
+{
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
+}
+
 X509_STORE *tls_load_trust(const char *ca_file)
 {
     X509_STORE *store = X509_STORE_new();
@@ -16,6 +21,7 @@ X509_STORE *tls_load_trust(const char *ca_file)
 
 SSL_CTX *tls_client_context(const char *ca_file)
 {
+    tls_init();
     SSL_CTX *context = SSL_CTX_new(TLS_client_method());
     SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);

@@ -1,7 +1,11 @@
-/* tls.h: whom to trust. */
+/* tls.h: setting up OpenSSL, and whom it trusts. */
 #pragma once
 
 #include <openssl/ssl.h>
+
+/* Call before a library first uses OpenSSL. A thread that a silent server holds up may outlive its
+ * host, so OpenSSL is asked not to free its tables when the process exits. */
+void tls_init(void);
 
 /* The certificates in `ca_file`, or the system's if it is NULL. Slow, so keep the result, and end
  * it with X509_STORE_free. A file that holds no certificate gives a store that trusts nobody. */

@@ -1,0 +1,387 @@
+#include "net/nats_link.h"
+
+#include <math.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+
+#include "core/bounds.h"
+#include "core/clock.h"
+#include "core/error.h"
+#include "core/text.h"
+#include "net/nats_dial.h"
+#include "net/tls.h"
+
+enum {
+    FLUSH_MS = 7000,
+    MOST_PROBES = 10, /* a batch; each holds up the subscriptions that were allowed */
+    INBOX_BYTES = 128 * MEBIBYTE,
+    MESSAGE_BYTES = 256, /* what a message is taken to cost beyond its data */
+};
+
+/* nats.c's own deadline covers neither the name lookup nor the TLS handshake. */
+static const double DIAL_SECONDS = 12;
+
+/* What the loop has yet to hear of, in the order in which it is told. */
+struct news {
+    bool up;
+    GPtrArray *messages;
+    size_t bytes, overflow;
+    GQueue answered;
+    bool down;
+};
+
+/* Each of these holds a reference: the owner, the thread, the connection, each subscription, and a
+ * post on its way to the loop. */
+struct nats_link {
+    atomic_uint references;
+    struct loop *loop;
+
+    /* The loop's. */
+    struct nats_listener listener;
+    pthread_t thread;
+    bool has_thread;
+    struct timer deadline;
+
+    /* The thread's. */
+    struct nats_dial dial;
+    natsConnection *connection;
+    GHashTable *subscriptions; /* by subject */
+    struct caucus_error error; /* the loop's, once it is told `down` */
+
+    pthread_mutex_t lock; /* guards the rest */
+    pthread_cond_t wake;
+    GQueue orders;
+    struct news news;
+    bool posted, lost;
+    atomic_bool closed; /* by the owner; after that the loop may be gone */
+};
+
+static void free_message(void *message)
+{
+    natsMsg_Destroy(message);
+}
+
+static struct news no_news(void)
+{
+    return (struct news){.messages = g_ptr_array_new_with_free_func(free_message)};
+}
+
+static void clear_news(struct news *news)
+{
+    g_ptr_array_free(news->messages, TRUE);
+    nats_orders_clear(&news->answered);
+}
+
+static struct nats_link *retain(struct nats_link *link)
+{
+    link->references++;
+    return link;
+}
+
+static void release(void *context)
+{
+    struct nats_link *link = context;
+    if (--link->references > 0)
+        return;
+    clear_news(&link->news);
+    nats_orders_clear(&link->orders);
+    nats_dial_clear(&link->dial);
+    pthread_cond_destroy(&link->wake);
+    pthread_mutex_destroy(&link->lock);
+    g_free(link);
+}
+
+static void tell(struct nats_link *link, const struct news *news)
+{
+    const struct nats_listener *listener = &link->listener;
+    if (news->up) {
+        timer_stop(link->loop, &link->deadline);
+        listener->up(listener->context);
+    }
+    for (unsigned i = 0; i < news->messages->len; i++) {
+        const natsMsg *message = news->messages->pdata[i];
+        const char *data = natsMsg_GetData(message);
+        listener->message(listener->context, natsMsg_GetSubject(message), data ? data : "",
+                          (size_t)natsMsg_GetDataLength(message));
+    }
+    if (news->overflow)
+        listener->overflowed(listener->context, news->overflow);
+    LIST_EACH(each, &news->answered)
+        listener->answered(listener->context, each->data);
+    if (news->down)
+        listener->down(listener->context, &link->error);
+}
+
+static void take_news(void *context)
+{
+    struct nats_link *link = context;
+    pthread_mutex_lock(&link->lock);
+    struct news news = link->news;
+    link->news = no_news();
+    link->posted = false;
+    pthread_mutex_unlock(&link->lock);
+
+    if (!link->closed)
+        tell(link, &news);
+    clear_news(&news);
+    release(link);
+}
+
+/* Ends a change to the news. */
+static void post_and_unlock(struct nats_link *link)
+{
+    if (!link->posted && !link->closed)
+        loop_post(link->loop, take_news, retain(link));
+    link->posted = true;
+    pthread_mutex_unlock(&link->lock);
+}
+
+/* On a thread that all connections share, so it must never wait for the loop. */
+static void on_message(natsConnection *connection, natsSubscription *subscription, natsMsg *message,
+                       void *context)
+{
+    (void)connection, (void)subscription;
+    struct nats_link *link = context;
+    pthread_mutex_lock(&link->lock);
+    if (link->news.bytes < INBOX_BYTES) {
+        link->news.bytes += (size_t)natsMsg_GetDataLength(message) + MESSAGE_BYTES;
+        g_ptr_array_add(link->news.messages, message);
+    } else {
+        link->news.overflow++;
+        natsMsg_Destroy(message);
+    }
+    post_and_unlock(link);
+}
+
+static void on_closed(natsConnection *connection, void *context)
+{
+    (void)connection;
+    struct nats_link *link = context;
+    pthread_mutex_lock(&link->lock);
+    link->lost = true;
+    pthread_cond_signal(&link->wake);
+    pthread_mutex_unlock(&link->lock);
+    release(link);
+}
+
+static natsStatus subscribe(struct nats_link *link, const char *subject)
+{
+    natsSubscription *subscription;
+    natsStatus status =
+        natsConnection_Subscribe(&subscription, link->connection, subject, on_message, link);
+    if (status != NATS_OK)
+        return status;
+    g_hash_table_insert(link->subscriptions, g_strdup(subject), subscription);
+    natsSubscription_SetPendingLimits(subscription, -1, -1); /* on_message is the one bound */
+    status = natsSubscription_SetOnCompleteCB(subscription, release, retain(link));
+    if (status != NATS_OK)
+        link->references--; /* never the last: this thread has one */
+    return status;
+}
+
+static void unsubscribe(struct nats_link *link, const char *subject)
+{
+    void *key, *subscription;
+    if (!g_hash_table_steal_extended(link->subscriptions, subject, &key, &subscription))
+        return;
+    natsSubscription_Destroy(subscription);
+    g_free(key);
+}
+
+static natsStatus carry_out(struct nats_link *link, const struct nats_order *order,
+                            const char *subject)
+{
+    switch (order->verb) {
+    case NATS_VERB_SUBSCRIBE: return subscribe(link, subject);
+    case NATS_VERB_UNSUBSCRIBE: unsubscribe(link, subject); return NATS_OK;
+    case NATS_VERB_PUBLISH: break;
+    }
+    return natsConnection_Publish(link->connection, subject, g_bytes_get_data(order->message, NULL),
+                                  (int)g_bytes_get_size(order->message));
+}
+
+/* Fails only if the connection does. */
+static natsStatus send_order(struct nats_link *link, struct nats_order *order)
+{
+    natsStatus status = NATS_OK;
+    for (char **subject = order->subjects; *subject && status == NATS_OK; subject++) {
+        status = link->closed ? NATS_CONNECTION_CLOSED : carry_out(link, order, *subject);
+        if (status == NATS_MAX_PAYLOAD) {
+            nats_order_refuse(order, *subject,
+                              "the message is larger than the server's max_payload");
+            return NATS_OK;
+        }
+    }
+    return status;
+}
+
+static bool blame(struct nats_link *link, GQueue *batch)
+{
+    const char *complaint = NULL;
+    return natsConnection_GetLastError(link->connection, &complaint) == NATS_NOT_PERMITTED &&
+           nats_orders_blame(batch, complaint);
+}
+
+/* Brings out a refusal that a later one hid, by briefly asking for the other subjects again. */
+static natsStatus probe(struct nats_link *link, const GQueue *batch)
+{
+    LIST_EACH(each, batch) {
+        const struct nats_order *order = each->data;
+        if (order->verb != NATS_VERB_SUBSCRIBE || order->refusal)
+            continue;
+        for (char **subject = order->subjects; *subject; subject++) {
+            natsSubscription *second = NULL;
+            natsConnection_SubscribeSync(&second, link->connection, *subject);
+            natsSubscription_Destroy(second);
+        }
+    }
+    return natsConnection_FlushTimeout(link->connection, FLUSH_MS);
+}
+
+static natsStatus send_batch(struct nats_link *link, GQueue *batch)
+{
+    LIST_EACH(each, batch) {
+        natsStatus status = send_order(link, each->data);
+        if (status != NATS_OK)
+            return status;
+    }
+    natsStatus status = natsConnection_FlushTimeout(link->connection, FLUSH_MS);
+    for (int i = 0; status == NATS_OK && blame(link, batch) && i < MOST_PROBES; i++)
+        status = probe(link, batch);
+    if (status != NATS_OK)
+        return status;
+    pthread_mutex_lock(&link->lock);
+    nats_orders_move(batch, &link->news.answered);
+    post_and_unlock(link);
+    return NATS_OK;
+}
+
+static bool wait_for_orders(struct nats_link *link, GQueue *batch)
+{
+    pthread_mutex_lock(&link->lock);
+    while (!link->orders.length && !link->lost && !link->closed)
+        pthread_cond_wait(&link->wake, &link->lock);
+    nats_orders_move(&link->orders, batch);
+    bool go_on = !link->lost && !link->closed;
+    pthread_mutex_unlock(&link->lock);
+    return go_on;
+}
+
+static void explain_loss(struct nats_link *link, natsStatus status)
+{
+    const char *complaint = NULL;
+    natsStatus last = natsConnection_GetLastError(link->connection, &complaint);
+    if (status == NATS_TIMEOUT || last == NATS_STALE_CONNECTION)
+        fail(&link->error, CAUCUS_TIMEOUT, "the server stopped answering");
+    else if (last == NATS_ERR || last == NATS_CONNECTION_AUTH_FAILED)
+        fail(&link->error, CAUCUS_UNREACHABLE, "the server hung up: %s", complaint);
+    else
+        fail(&link->error, CAUCUS_UNREACHABLE, "the server closed the connection");
+}
+
+static void destroy_subscription(void *subject, void *subscription, void *unused)
+{
+    (void)unused;
+    natsSubscription_Destroy(subscription);
+    g_free(subject);
+}
+
+static void serve(struct nats_link *link)
+{
+    pthread_mutex_lock(&link->lock);
+    link->news.up = true;
+    post_and_unlock(link);
+
+    link->subscriptions = text_table_new();
+    GQueue batch = G_QUEUE_INIT;
+    natsStatus status = NATS_OK;
+    while (status == NATS_OK && wait_for_orders(link, &batch))
+        status = send_batch(link, &batch);
+    nats_orders_clear(&batch);
+
+    natsConnection_Close(link->connection); /* first, so that unsubscribing writes nothing */
+    explain_loss(link, status);
+    g_hash_table_foreach(link->subscriptions, destroy_subscription, NULL);
+    g_hash_table_destroy(link->subscriptions);
+    natsConnection_Destroy(link->connection);
+}
+
+static void report_down(struct nats_link *link)
+{
+    pthread_mutex_lock(&link->lock);
+    link->news.down = true;
+    post_and_unlock(link);
+}
+
+static void *run(void *context)
+{
+    struct nats_link *link = context;
+    sigset_t all; /* the library's threads inherit this; a signal would break their polls */
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
+
+    link->connection = nats_dial(&link->dial, on_closed, retain(link), &link->error);
+    if (link->connection)
+        serve(link);
+    else
+        link->references--; /* on_closed will not run */
+    report_down(link);
+    release(link);
+    return NULL;
+}
+
+static void on_deadline(struct timer *timer)
+{
+    struct nats_link *link = OWNER(timer, struct nats_link, deadline);
+    struct caucus_error error;
+    fail(&error, CAUCUS_TIMEOUT, "no answer in %g s", DIAL_SECONDS);
+    link->listener.down(link->listener.context, &error);
+}
+
+struct nats_link *nats_link_open(struct loop *loop, struct nats_access access, const char *ca_file,
+                                 struct nats_listener listener)
+{
+    tls_init();
+    struct nats_link *link = g_new(struct nats_link, 1);
+    *link = (struct nats_link){.references = 2,
+                               .loop = loop,
+                               .listener = listener,
+                               .deadline.fire = on_deadline,
+                               .dial = nats_dial_copy(access, ca_file),
+                               .news = no_news()};
+    pthread_mutex_init(&link->lock, NULL);
+    pthread_cond_init(&link->wake, NULL);
+    timer_start(loop, &link->deadline, DIAL_SECONDS);
+    int status = pthread_create(&link->thread, NULL, run, link);
+    link->has_thread = status == 0;
+    if (!link->has_thread) {
+        link->references--;
+        fail(&link->error, CAUCUS_FAILED, "cannot start a thread: %s", g_strerror(status));
+        report_down(link);
+    }
+    return link;
+}
+
+void nats_link_close(struct nats_link *link, double patience)
+{
+    timer_stop(link->loop, &link->deadline);
+    pthread_mutex_lock(&link->lock);
+    link->closed = true;
+    pthread_cond_signal(&link->wake);
+    pthread_mutex_unlock(&link->lock);
+
+    double seconds, fraction = modf(clock_wall() + patience, &seconds);
+    struct timespec until = {(time_t)seconds, (long)(fraction * 1e9)};
+    if (link->has_thread && pthread_timedjoin_np(link->thread, NULL, &until) != 0)
+        pthread_detach(link->thread);
+    release(link);
+}
+
+void nats_link_send(struct nats_link *link, struct nats_order *order)
+{
+    pthread_mutex_lock(&link->lock);
+    list_append(&link->orders, &order->link, order);
+    pthread_cond_signal(&link->wake);
+    pthread_mutex_unlock(&link->lock);
+}

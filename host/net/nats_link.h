@@ -1,0 +1,34 @@
+/* nats_link.h: a connection to NATS from the first attempt to its loss. nats.c blocks, so each link
+ * has a thread that makes every call to it. nats.c sets SIGPIPE to ignored for the whole process.
+ */
+#pragma once
+
+#include "core/config.h"
+#include "core/loop.h"
+#include "net/nats_order.h"
+
+struct nats_link;
+
+/* These run on the loop, never from inside a nats_link_ function. Only `down` may close the link,
+ * and it must. */
+struct nats_listener {
+    void (*up)(void *context);
+    /* The attempt failed, or the connection was lost. CAUCUS_DENIED is a refused login. */
+    void (*down)(void *context, const struct caucus_error *error);
+    /* The server has seen this order, the oldest unanswered. Borrowed. */
+    void (*answered)(void *context, const struct nats_order *order);
+    void (*message)(void *context, const char *subject, const char *data, size_t length);
+    /* The loop was too far behind to take this many messages. */
+    void (*overflowed)(void *context, size_t count);
+    void *context;
+};
+
+/* Copies its arguments. `ca_file` may be NULL. */
+struct nats_link *nats_link_open(struct loop *loop, struct nats_access access, const char *ca_file,
+                                 struct nats_listener listener);
+/* No callback runs after this. Waits up to `patience` seconds for the thread, which a silent server
+ * can hold up; after that the thread is left to end, and to free the link, by itself. */
+void nats_link_close(struct nats_link *link, double patience);
+
+/* Takes `order`. Orders are carried out in turn, once the link is up. */
+void nats_link_send(struct nats_link *link, struct nats_order *order);
