@@ -4,7 +4,8 @@
 enum {
     MEBIBYTE = 1024 * 1024,
 
-    MAX_ID_BYTES = 255, /* of an agent or a task */
+    MAX_ID_BYTES = 255,   /* of an agent or a task */
+    MAX_KEY_BYTES = 1024, /* in the store */
     MAX_SCRIPT_BYTES = 16 * MEBIBYTE,
     MAX_MESSAGE_BYTES = 8 * MEBIBYTE, /* on a bus; also a ballot or a stored value */
     MAX_RESPONSE_BYTES = 64 * MEBIBYTE,

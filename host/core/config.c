@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "core/error.h"
+#include "core/text.h"
 
 enum { MAX_THREADS = 256 };
 
@@ -32,17 +33,12 @@ bool caucus_config_set(struct caucus_config *config, const char *name, const cha
     return option_set(option, config, value, name, error);
 }
 
-bool config_read_groups(struct caucus_config *config, unsigned groups, struct caucus_error *error)
-{
-    for (const struct option *option = config_options; option->name; option++)
-        if ((option->groups & groups) && !option_read_environment(option, config, error))
-            return false;
-    return true;
-}
-
 bool caucus_config_read_environment(struct caucus_config *config, struct caucus_error *error)
 {
-    return config_read_groups(config, ~0U, error);
+    for (const struct option *option = config_options; option->name; option++)
+        if (!option_read_environment(option, config, error))
+            return false;
+    return true;
 }
 
 static bool check_readable(const char *path, const char *setting, struct caucus_error *error)
@@ -59,9 +55,8 @@ bool config_check(const struct caucus_config *config, struct caucus_error *error
         return fail(error, CAUCUS_INVALID, "NATS_USER and NATS_PASS must be set together");
     if (config->voting_nats_creds && !config->voting_nats_url)
         return fail(error, CAUCUS_INVALID, "VOTING_NATS_CREDS is set, but VOTING_NATS_URL is not");
-    for (const char *at = config->voting_token; at && *at; at++)
-        if (!g_ascii_isgraph(*at))
-            return fail(error, CAUCUS_INVALID, "VOTING_TOKEN: expected ASCII with no spaces");
+    if (config->voting_token && !text_is_token(config->voting_token))
+        return fail(error, CAUCUS_INVALID, "VOTING_TOKEN: expected ASCII with no spaces");
     for (unsigned i = 0; i < config->allow_read->len; i++)
         if (!check_readable(config->allow_read->pdata[i], "--allow-read", error))
             return false;

@@ -52,8 +52,6 @@ struct caucus_config {
 
 extern const struct option config_options[];
 
-/* caucus_config_read_environment for some groups only. */
-bool config_read_groups(struct caucus_config *config, unsigned groups, struct caucus_error *error);
 /* Finds settings that contradict each other, or name files that cannot be read. */
 bool config_check(const struct caucus_config *config, struct caucus_error *error);
 void config_hide_secrets(const struct caucus_config *config, struct log *log);

@@ -107,12 +107,16 @@ static bool execute(struct database *database, const char *sql)
            note_failure(database);
 }
 
-static int number_from(struct database *database, const char *sql)
+int64_t database_number(struct database *database, sqlite3_stmt *query)
 {
-    sqlite3_stmt *query = database_query(database, sql, "");
-    int number = database_row(database, query) ? sqlite3_column_int(query, 0) : 0;
+    int64_t number = database_row(database, query) ? sqlite3_column_int64(query, 0) : 0;
     sqlite3_reset(query);
     return number;
+}
+
+static int number_from(struct database *database, const char *sql)
+{
+    return (int)database_number(database, database_query(database, sql, ""));
 }
 
 static int latest_version(const struct schema *schema)

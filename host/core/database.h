@@ -2,6 +2,8 @@
  * A connection belongs to one thread at a time. */
 #pragma once
 
+#include <stdint.h>
+
 #include <sqlite3.h>
 
 #include "caucus.h"
@@ -36,6 +38,8 @@ sqlite3_stmt *database_query(struct database *database, const char *sql, const c
 bool database_row(struct database *database, sqlite3_stmt *query);
 /* database_query, run to its end. */
 bool database_run(struct database *database, const char *sql, const char *types, ...);
+/* The first column of a query's first row, as an integer; 0 if there is none. */
+int64_t database_number(struct database *database, sqlite3_stmt *query);
 /* Whether anything failed since the last call. The message is that of the first failure, and its
  * code is CAUCUS_OVERLOADED if another connection held the lock, else CAUCUS_STORAGE. */
 bool database_failed(struct database *database, struct caucus_error *error);

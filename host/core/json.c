@@ -29,8 +29,8 @@ json_t *json_parse(const char *text, size_t length, struct caucus_error *error)
     }
     size_t mark = length >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
     json_error_t why;
-    json_t *value =
-        json_loadb(length ? text + mark : "", length - mark, JSON_DECODE_ANY | JSON_ALLOW_NUL, &why);
+    json_t *value = json_loadb(length ? text + mark : "", length - mark,
+                               JSON_DECODE_ANY | JSON_ALLOW_NUL, &why);
     if (value ? deeper_than(value, MAX_JSON_DEPTH)
               : json_error_code(&why) == json_error_stack_overflow) {
         json_decref(value);
@@ -108,7 +108,7 @@ void json_write_real(GString *out, double number)
         g_string_append(out, ".0");
 }
 
-static void write_integer(GString *out, json_int_t number)
+void json_write_integer(GString *out, json_int_t number)
 {
     char text[24];
     g_string_append_len(out, text, g_snprintf(text, sizeof text, "%" JSON_INTEGER_FORMAT, number));
@@ -147,7 +147,7 @@ void json_write(GString *out, const json_t *value)
     case JSON_STRING:
         json_write_string(out, json_string_value(value), json_string_length(value));
         break;
-    case JSON_INTEGER: write_integer(out, json_integer_value(value)); break;
+    case JSON_INTEGER: json_write_integer(out, json_integer_value(value)); break;
     case JSON_REAL: json_write_real(out, json_real_value(value)); break;
     case JSON_TRUE: g_string_append(out, "true"); break;
     case JSON_FALSE: g_string_append(out, "false"); break;

@@ -21,6 +21,7 @@ json_t *json_lossy_string(const char *text);
 /* These append compact JSON. `text` must be UTF-8 and `number` finite. */
 void json_write(GString *out, const json_t *value);
 void json_write_string(GString *out, const char *text, size_t length);
+void json_write_integer(GString *out, json_int_t number);
 void json_write_real(GString *out, double number);
 
 /* json_write into a new string, which the caller ends with g_free. */

@@ -4,8 +4,11 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "core/clock.h"
+
 /* Masking a word this short would garble the log, and give the word away by doing so. */
 enum { SHORTEST_SECRET = 4 };
+enum { QUOTA_LINES = 20, QUOTA_SECONDS = 10 };
 
 const char *const log_level_names[] = {"debug", "info", "warn", "error", NULL};
 
@@ -83,4 +86,34 @@ void log_write(struct log *log, enum caucus_level level, const char *agent, cons
     g_autofree char *message = g_strdup_vprintf(format, arguments);
     va_end(arguments);
     log_emit(log, (struct caucus_log_record){level, agent, message, NULL});
+}
+
+bool log_quota_allows(struct log_quota *quota)
+{
+    if (clock_steady() >= quota->renewal) {
+        quota->renewal = clock_steady() + QUOTA_SECONDS;
+        quota->used = 0;
+    }
+    if (quota->used == QUOTA_LINES) {
+        quota->withheld++;
+        return false;
+    }
+    quota->used++;
+    return true;
+}
+
+void log_warn_sparingly(struct log *log, struct log_quota *quota, const char *agent,
+                        const char *format, ...)
+{
+    if (!log_quota_allows(quota))
+        return;
+    g_autoptr(GString) message = g_string_new(NULL);
+    va_list arguments;
+    va_start(arguments, format);
+    g_string_vprintf(message, format, arguments);
+    va_end(arguments);
+    if (quota->withheld)
+        g_string_append_printf(message, " (%u similar lines were left out)", quota->withheld);
+    quota->withheld = 0;
+    log_emit(log, (struct caucus_log_record){CAUCUS_WARN, agent, message->str, NULL});
 }

@@ -22,5 +22,17 @@ void log_emit(struct log *log, struct caucus_log_record record);
 void log_write(struct log *log, enum caucus_level level, const char *agent, const char *format, ...)
     G_GNUC_PRINTF(4, 5);
 
+/* For lines that outsiders or outages can repeat without end. Zero it; one thread uses it. */
+struct log_quota {
+    double renewal;
+    unsigned used, withheld;
+};
+
+/* Takes one line from the quota, if it has one left. */
+bool log_quota_allows(struct log_quota *quota);
+/* log_write at CAUCUS_WARN, for a few lines in every few seconds. It says how many it left out. */
+void log_warn_sparingly(struct log *log, struct log_quota *quota, const char *agent,
+                        const char *format, ...) G_GNUC_PRINTF(4, 5);
+
 /* "debug", "info", "warn", "error", then NULL. */
 extern const char *const log_level_names[];

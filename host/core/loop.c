@@ -86,9 +86,8 @@ static GArray *no_posts(void)
     return g_array_new(FALSE, FALSE, sizeof(struct post));
 }
 
-static void run_posts(uv_async_t *doorbell)
+void loop_run_posts(struct loop *loop)
 {
-    struct loop *loop = OWNER(doorbell, struct loop, doorbell);
     pthread_mutex_lock(&loop->lock);
     GArray *posts = loop->posts;
     loop->posts = no_posts();
@@ -99,6 +98,11 @@ static void run_posts(uv_async_t *doorbell)
         post.function(post.data);
     }
     g_array_free(posts, TRUE);
+}
+
+static void on_doorbell(uv_async_t *doorbell)
+{
+    loop_run_posts(OWNER(doorbell, struct loop, doorbell));
 }
 
 struct loop *loop_new(struct caucus_error *error)
@@ -113,7 +117,7 @@ struct loop *loop_new(struct caucus_error *error)
     loop->timers = g_ptr_array_new();
     loop->posts = no_posts();
     pthread_mutex_init(&loop->lock, NULL);
-    uv_async_init(&loop->uv, &loop->doorbell, run_posts);
+    uv_async_init(&loop->uv, &loop->doorbell, on_doorbell);
     uv_idle_init(&loop->uv, &loop->busy);
     uv_timer_init(&loop->uv, &loop->alarm);
     uv_prepare_init(&loop->uv, &loop->before_io);
@@ -150,7 +154,7 @@ void loop_free(struct loop *loop)
         uv_unref(own[i]);
     do {
         loop_run(loop);
-        run_posts(&loop->doorbell);
+        loop_run_posts(loop);
     } while (uv_loop_alive(&loop->uv));
 
     for (size_t i = 0; i < G_N_ELEMENTS(own); i++)

@@ -49,3 +49,5 @@ static inline bool timer_active(const struct timer *timer)
 
 /* From any thread: runs `function(data)` on the loop. One thread's posts keep their order. */
 void loop_post(struct loop *loop, void (*function)(void *data), void *data);
+/* Runs the posts that came too late for loop_run. */
+void loop_run_posts(struct loop *loop);

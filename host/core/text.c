@@ -18,6 +18,15 @@ bool text_is_id(const char *text)
     return strcmp(text, ".") != 0 && strcmp(text, "..") != 0;
 }
 
+bool text_is_token(const char *text)
+{
+    if (!text || !*text)
+        return false;
+    while (g_ascii_isgraph(*text))
+        text++;
+    return !*text;
+}
+
 void text_append_printable(GString *out, const char *text)
 {
     while (*text) {

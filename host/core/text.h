@@ -9,6 +9,9 @@
  * character, and not "." or "..", which a URL path would swallow. Accepts NULL. */
 bool text_is_id(const char *text);
 
+/* Whether `text` can go in an Authorization header: ASCII with no spaces. Accepts NULL. */
+bool text_is_token(const char *text);
+
 /* Appends `text` so that it stays on one line and cannot drive a terminal: control characters and
  * bytes that are not UTF-8 are spelt as escapes. */
 void text_append_printable(GString *out, const char *text);

@@ -30,7 +30,8 @@ static bool check(GUri *uri, const char *const *schemes, struct caucus_error *er
 struct url *url_parse(const char *text, const char *const *schemes, struct caucus_error *error)
 {
     g_autofree char *trimmed = g_strstrip(g_strdup(text));
-    g_autoptr(GUri) uri = g_uri_parse(trimmed, G_URI_FLAGS_HAS_PASSWORD | G_URI_FLAGS_ENCODED, NULL);
+    g_autoptr(GUri) uri =
+        g_uri_parse(trimmed, G_URI_FLAGS_HAS_PASSWORD | G_URI_FLAGS_ENCODED, NULL);
     if (!check(uri, schemes, error))
         return NULL;
 

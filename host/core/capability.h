@@ -1,0 +1,24 @@
+/* capability.h: how a feature, such as voting, joins the host. A capability keeps its state in
+ * parts of agents and workers, and is listed in host/capabilities.c. */
+#pragma once
+
+#include "caucus.h"
+
+struct agent;
+struct script;
+
+/* The functions run on the agent's worker, for every agent that is not bare. Each may be NULL. */
+struct capability {
+    const char *const *handlers; /* ends in NULL */
+    /* Refuses a version whose handlers need a setting that is missing. Has no effect. */
+    bool (*admit)(struct agent *agent, const struct script *script, struct caucus_error *error);
+    /* A version has started: the first, or one after a reload. */
+    void (*start)(struct agent *agent);
+    /* The agent is stopping: take no new work. */
+    void (*stop)(struct agent *agent);
+    /* Whether a request is under way that is worth a moment's wait before the agent goes. */
+    bool (*busy)(struct agent *agent);
+};
+
+/* Ends in NULL. */
+extern const struct capability *const capabilities[];

@@ -1,0 +1,259 @@
+#include "core/fleet.h"
+
+#include <string.h>
+
+#include "core/agent.h"
+#include "core/error.h"
+#include "core/host.h"
+#include "core/json.h"
+#include "core/text.h"
+
+struct fleet {
+    struct caucus_host *host;
+    struct program *file;
+    unsigned revision;
+    GHashTable *members; /* struct agent_spec by id */
+    GPtrArray *refused;  /* the programs of a refused edit, watched so that a fix to one is seen */
+};
+
+/* A fleet file as it is being read. */
+struct roll {
+    struct fleet *fleet;
+    GHashTable *members;
+    GPtrArray *order; /* of the same specs */
+    GHashTable *tried;
+    struct caucus_error error;
+};
+
+static GHashTable *no_members(void)
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, NULL, agent_spec_free);
+}
+
+/* Reading */
+
+static json_t *evaluate(struct fleet *fleet, struct caucus_error *error)
+{
+    static const char *const no_handlers[] = {NULL};
+    struct agent_spec spec = {"fleet", fleet->file, .bare = true, .handlers = no_handlers};
+    struct agent *reader = agent_new(host_first_worker(fleet->host), &spec, error);
+    if (!reader)
+        return NULL;
+    json_t *list = script_returned(reader->script, error);
+    agent_free(reader);
+    if (!list)
+        fail(error, CAUCUS_INVALID, "%s: %s", program_name(fleet->file), error->message);
+    return list;
+}
+
+static bool check_entry(json_t *entry, struct caucus_error *error)
+{
+    static const char *const keys[] = {"id", "script", "settings", "token", NULL};
+    if (!json_is_object(entry))
+        return fail(error, CAUCUS_INVALID, "expected a table such as {id = ..., script = ...}");
+    for (void *at = json_object_iter(entry); at; at = json_object_iter_next(entry, at))
+        if (!g_strv_contains(keys, json_object_iter_key(at)))
+            return fail(error, CAUCUS_INVALID, "unknown key '%s'; use id, script, settings, token",
+                        json_object_iter_key(at));
+    if (!text_is_id(json_text_at(entry, "id")))
+        return fail(error, CAUCUS_INVALID, "id must be a short string with no control characters");
+    if (!json_text_at(entry, "script"))
+        return fail(error, CAUCUS_INVALID, "script must be the path of a file");
+    const json_t *settings = json_object_get(entry, "settings");
+    if (settings && !json_is_object(settings))
+        return fail(error, CAUCUS_INVALID, "settings must be a table with string keys");
+    if (json_object_get(entry, "token") && !text_is_token(json_text_at(entry, "token")))
+        return fail(error, CAUCUS_INVALID, "token must be a string of ASCII with no spaces");
+    return true;
+}
+
+static struct program *open_script(struct fleet *fleet, const char *script)
+{
+    g_autofree char *folder = g_path_get_dirname(program_name(fleet->file));
+    bool as_given = g_path_is_absolute(script) || strcmp(folder, ".") == 0;
+    g_autofree char *path = as_given ? g_strdup(script) : g_build_filename(folder, script, NULL);
+    return program_open(fleet->host->programs, path, NULL);
+}
+
+/* Loads each script once that some agent does not run yet, so that a bad edit changes nothing. */
+static bool try_script(struct roll *roll, const struct agent_spec *spec)
+{
+    const struct agent_spec *present = g_hash_table_lookup(roll->fleet->members, spec->id);
+    if ((present && present->program == spec->program) ||
+        !g_hash_table_add(roll->tried, spec->program))
+        return true;
+    struct agent_spec trial = *spec;
+    trial.bare = true;
+    struct agent *agent = agent_new(host_first_worker(roll->fleet->host), &trial, &roll->error);
+    if (!agent)
+        return false;
+    bool admitted = agent_admits(agent, agent->script, &roll->error);
+    agent_free(agent);
+    return admitted;
+}
+
+static bool read_entry(struct roll *roll, json_t *entry)
+{
+    if (!check_entry(entry, &roll->error))
+        return false;
+    struct agent_spec spec = {.id = json_text_at(entry, "id"),
+                              .settings = json_object_get(entry, "settings"),
+                              .token = json_text_at(entry, "token")};
+    if (g_hash_table_contains(roll->members, spec.id))
+        return fail(&roll->error, CAUCUS_INVALID, "an earlier entry has this id");
+
+    spec.program = open_script(roll->fleet, json_text_at(entry, "script"));
+    struct agent_spec *member = agent_spec_copy(&spec);
+    program_unref(spec.program);
+    g_hash_table_insert(roll->members, (char *)member->id, member);
+    g_ptr_array_add(roll->order, member);
+    if (try_script(roll, member))
+        return true;
+    g_ptr_array_add(roll->fleet->refused, program_ref(member->program));
+    return false;
+}
+
+static bool name_entry(struct roll *roll, size_t index, const char *id)
+{
+    enum caucus_code code =
+        roll->error.code == CAUCUS_NOT_FOUND ? CAUCUS_INVALID : roll->error.code;
+    return fail(&roll->error, code, "%s: entry %zu (%s): %s", program_name(roll->fleet->file),
+                index + 1, id ? id : "no id", roll->error.message);
+}
+
+/* Sets `error.code` to CAUCUS_OK, or to why not. */
+static void read_roll(void *data)
+{
+    struct roll *roll = data;
+    roll->fleet->revision = program_revision(roll->fleet->file);
+    json_auto_t *list = evaluate(roll->fleet, &roll->error);
+    if (!list)
+        return;
+    if (!json_is_array(list) && !(json_is_object(list) && json_object_size(list) == 0)) {
+        fail(&roll->error, CAUCUS_INVALID, "%s must return a list of {id = ..., script = ...}",
+             program_name(roll->fleet->file));
+        return;
+    }
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        json_t *entry = json_array_get(list, i);
+        if (!read_entry(roll, entry)) {
+            name_entry(roll, i, json_text_at(entry, "id"));
+            return;
+        }
+    }
+    roll->error.code = CAUCUS_OK;
+}
+
+static bool roll_read(struct roll *roll, struct fleet *fleet)
+{
+    *roll =
+        (struct roll){fleet, no_members(), g_ptr_array_new(), g_hash_table_new(NULL, NULL), {0}};
+    g_ptr_array_set_size(fleet->refused, 0);
+    worker_call(host_first_worker(fleet->host), read_roll, roll);
+    return roll->error.code == CAUCUS_OK;
+}
+
+/* Makes the roll's members the fleet's, if it was applied, and frees the rest. */
+static void roll_end(struct roll *roll, bool applied)
+{
+    g_hash_table_destroy(applied ? roll->fleet->members : roll->members);
+    if (applied)
+        roll->fleet->members = roll->members;
+    g_ptr_array_unref(roll->order);
+    g_hash_table_destroy(roll->tried);
+}
+
+/* Applying */
+
+struct order {
+    struct worker *worker;
+    struct agent_spec *spec;
+    struct caucus_error *error;
+};
+
+static void add_member(void *data)
+{
+    struct order *order = data;
+    worker_add_agent(order->worker, order->spec, order->error);
+}
+
+static void ensure_member(void *data)
+{
+    g_autofree struct order *order = data;
+    worker_ensure_agent(order->worker, order->spec);
+    agent_spec_free(order->spec);
+}
+
+static void remove_member(void *data)
+{
+    g_autofree struct order *order = data;
+    worker_remove_agent(order->worker, order->spec->id);
+    agent_spec_free(order->spec);
+}
+
+static void post_order(struct fleet *fleet, void (*function)(void *), const struct agent_spec *spec)
+{
+    struct order *order = g_new(struct order, 1);
+    *order = (struct order){host_worker_for(fleet->host, spec->id), agent_spec_copy(spec), NULL};
+    loop_post(order->worker->loop, function, order);
+}
+
+static void unref_program(void *program)
+{
+    program_unref(program);
+}
+
+struct fleet *fleet_new(struct caucus_host *host, const char *path, struct caucus_error *error)
+{
+    struct fleet *fleet = g_new(struct fleet, 1);
+    *fleet = (struct fleet){.host = host,
+                            .file = program_open(host->programs, path, NULL),
+                            .members = no_members(),
+                            .refused = g_ptr_array_new_with_free_func(unref_program)};
+    struct roll roll;
+    bool good = roll_read(&roll, fleet);
+    for (unsigned i = 0; good && i < roll.order->len; i++) {
+        struct agent_spec *spec = roll.order->pdata[i];
+        struct order order = {host_worker_for(host, spec->id), spec, &roll.error};
+        worker_call(order.worker, add_member, &order);
+        good = roll.error.code == CAUCUS_OK || name_entry(&roll, i, spec->id);
+    }
+    roll_end(&roll, good);
+    if (good)
+        return fleet;
+    fail(error, roll.error.code, "%s", roll.error.message);
+    fleet_free(fleet);
+    return NULL;
+}
+
+void fleet_review(struct fleet *fleet)
+{
+    if (fleet->revision == program_revision(fleet->file) && fleet->refused->len == 0)
+        return;
+    struct roll roll;
+    bool good = roll_read(&roll, fleet);
+    if (good) {
+        GHashTableIter present;
+        g_hash_table_iter_init(&present, fleet->members);
+        for (void *id, *spec; g_hash_table_iter_next(&present, &id, &spec);)
+            if (!g_hash_table_contains(roll.members, id))
+                post_order(fleet, remove_member, spec);
+        for (unsigned i = 0; i < roll.order->len; i++)
+            post_order(fleet, ensure_member, roll.order->pdata[i]);
+        log_write(fleet->host->log, CAUCUS_INFO, NULL, "reloaded the fleet %s: %u agents",
+                  program_name(fleet->file), roll.order->len);
+    } else {
+        log_write(fleet->host->log, CAUCUS_ERROR, NULL, "the running fleet stays: %s",
+                  roll.error.message);
+    }
+    roll_end(&roll, good);
+}
+
+void fleet_free(void *fleet)
+{
+    struct fleet *ending = fleet;
+    g_ptr_array_unref(ending->refused);
+    g_hash_table_destroy(ending->members);
+    program_unref(ending->file);
+    g_free(ending);
+}

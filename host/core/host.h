@@ -1,0 +1,36 @@
+/* host.h: what the workers of one host share. All of it is fixed once the host runs, or has a lock
+ * of its own. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "core/program.h"
+#include "core/worker.h"
+
+struct caucus_host {
+    struct caucus_config *config;
+    struct caucus_callbacks callbacks;
+    struct log *log;
+    const char **handlers; /* every name that a script may define; ends in NULL */
+    struct programs *programs;
+    struct state *state;
+    GPtrArray *workers; /* the first runs on the thread of caucus_run, and watches the files */
+
+    /* Private. */
+    GPtrArray *fleets;
+    atomic_bool stop_wanted, reload_wanted;
+    uv_async_t *doorbell; /* the one thing that a signal handler may touch */
+    pthread_t background;
+    bool in_background;
+};
+
+static inline struct worker *host_first_worker(const struct caucus_host *host)
+{
+    return host->workers->pdata[0];
+}
+
+/* Where the agent `id` lives, or would. */
+static inline struct worker *host_worker_for(const struct caucus_host *host, const char *id)
+{
+    return host->workers->pdata[g_str_hash(id) % host->workers->len];
+}

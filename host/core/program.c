@@ -1,0 +1,255 @@
+#include "core/program.h"
+
+#include <math.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "core/clock.h"
+#include "core/error.h"
+#include "core/folder_watch.h"
+#include "core/source_file.h"
+
+/* One save raises several events. */
+static const double EVENT_SECONDS = 0.02;
+/* Polling finds what raises no event, such as a folder made anew, and takes this share of a CPU. */
+static const double POLL_SECONDS = 2, POLL_SHARE = 0.002;
+
+struct program {
+    struct programs *programs;
+    char *name, *folder;
+    struct source_file *main; /* one of `files` */
+    GHashTable *files;        /* by path */
+    unsigned users;
+    bool reload_wanted;
+    atomic_uint revision;
+};
+
+struct programs {
+    struct loop *loop;
+    void (*changed)(void *context);
+    void *context;
+    struct folder_watch *watch;
+    struct timer check;
+
+    pthread_mutex_t lock; /* guards what follows, and the programs and files in it */
+    GHashTable *all;
+    GHashTable *by_path; /* those that can be shared */
+    bool aim_stale;
+};
+
+static void check_soon(void *context)
+{
+    struct programs *programs = context;
+    if (programs->watch && programs->check.due > clock_steady() + EVENT_SECONDS)
+        timer_start(programs->loop, &programs->check, EVENT_SECONDS);
+}
+
+static struct source_file *add_file(struct program *program, const char *path, const char *text)
+{
+    struct programs *programs = program->programs;
+    struct source_file *file = source_file_new(path, text);
+    g_hash_table_insert(program->files, file->path, file);
+    if (!programs->aim_stale)
+        loop_post(programs->loop, check_soon, programs);
+    programs->aim_stale = true;
+    return file;
+}
+
+/* A program changes only when all its files have settled, since one edit may span several. */
+static enum file_state check_program(struct program *program)
+{
+    g_autoptr(GSList) changed = NULL;
+    bool settling = false;
+    GHashTableIter files;
+    g_hash_table_iter_init(&files, program->files);
+    for (void *file; g_hash_table_iter_next(&files, NULL, &file);) {
+        enum file_state state = source_file_check(file, &program->programs->aim_stale);
+        settling |= state == FILE_SETTLING;
+        if (state == FILE_CHANGED)
+            changed = g_slist_prepend(changed, file);
+    }
+    if (settling)
+        return FILE_SETTLING;
+    if (!changed && !program->reload_wanted)
+        return FILE_SAME;
+    for (GSList *each = changed; each; each = each->next)
+        source_file_adopt(each->data);
+    program->reload_wanted = false;
+    program->revision++;
+    return FILE_CHANGED;
+}
+
+static void aim(struct programs *programs)
+{
+    g_autoptr(GPtrArray) paths = g_ptr_array_new();
+    GHashTableIter all, files;
+    g_hash_table_iter_init(&all, programs->by_path);
+    for (void *program; g_hash_table_iter_next(&all, NULL, &program);) {
+        g_hash_table_iter_init(&files, ((struct program *)program)->files);
+        for (void *path; g_hash_table_iter_next(&files, &path, NULL);)
+            g_ptr_array_add(paths, path);
+    }
+    folder_watch_aim(programs->watch, paths);
+    programs->aim_stale = false;
+}
+
+static void check_all(struct timer *timer)
+{
+    struct programs *programs = OWNER(timer, struct programs, check);
+    double began = clock_steady();
+    bool changed = false, settling = false;
+
+    pthread_mutex_lock(&programs->lock);
+    GHashTableIter all;
+    g_hash_table_iter_init(&all, programs->all);
+    for (void *program; g_hash_table_iter_next(&all, &program, NULL);) {
+        enum file_state state = check_program(program);
+        changed |= state == FILE_CHANGED;
+        settling |= state == FILE_SETTLING;
+    }
+    /* Look once more after aiming: a save just before it raised no event. */
+    settling |= programs->aim_stale;
+    if (programs->aim_stale)
+        aim(programs);
+    pthread_mutex_unlock(&programs->lock);
+
+    double poll = fmax(POLL_SECONDS, (clock_steady() - began) / POLL_SHARE);
+    timer_start(programs->loop, timer, settling ? SETTLE_SECONDS : fmin(poll, MINUTE));
+    if (changed)
+        programs->changed(programs->context);
+}
+
+struct programs *programs_new(struct loop *loop, void (*changed)(void *context), void *context)
+{
+    struct programs *programs = g_new(struct programs, 1);
+    *programs = (struct programs){
+        .loop = loop,
+        .changed = changed,
+        .context = context,
+        .watch = folder_watch_new(loop, check_soon, programs),
+        .check.fire = check_all,
+        .all = g_hash_table_new(NULL, NULL),
+        .by_path = g_hash_table_new(g_str_hash, g_str_equal),
+    };
+    pthread_mutex_init(&programs->lock, NULL);
+    timer_start(loop, &programs->check, POLL_SECONDS);
+    return programs;
+}
+
+void programs_free(struct programs *programs)
+{
+    g_clear_pointer(&programs->watch, folder_watch_free);
+    loop_run_posts(programs->loop); /* one may point here */
+    timer_stop(programs->loop, &programs->check);
+    g_hash_table_destroy(programs->by_path);
+    g_hash_table_destroy(programs->all);
+    pthread_mutex_destroy(&programs->lock);
+    g_free(programs);
+}
+
+void programs_reload(struct programs *programs)
+{
+    pthread_mutex_lock(&programs->lock);
+    GHashTableIter all;
+    g_hash_table_iter_init(&all, programs->all);
+    for (void *program; g_hash_table_iter_next(&all, &program, NULL);)
+        ((struct program *)program)->reload_wanted = true;
+    pthread_mutex_unlock(&programs->lock);
+    timer_start(programs->loop, &programs->check, 0);
+}
+
+/* Links and ".." stay as they are, because a link may be swapped later. */
+static char *absolute(const char *path)
+{
+    if (g_path_is_absolute(path))
+        return g_strdup(path);
+    g_autofree char *here = g_get_current_dir();
+    return g_build_filename(here, path, NULL);
+}
+
+struct program *program_open(struct programs *programs, const char *path, const char *source)
+{
+    g_autofree char *whole = absolute(path);
+    pthread_mutex_lock(&programs->lock);
+    struct program *program = source ? NULL : g_hash_table_lookup(programs->by_path, whole);
+    if (!program) {
+        program = g_new0(struct program, 1);
+        program->programs = programs;
+        program->name = g_strdup(path);
+        program->folder = source ? NULL : g_path_get_dirname(whole);
+        program->files = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, source_file_free);
+        program->main = add_file(program, whole, source);
+        g_hash_table_add(programs->all, program);
+        if (!source)
+            g_hash_table_insert(programs->by_path, program->main->path, program);
+    }
+    program->users++;
+    pthread_mutex_unlock(&programs->lock);
+    return program;
+}
+
+struct program *program_ref(struct program *program)
+{
+    pthread_mutex_lock(&program->programs->lock);
+    program->users++;
+    pthread_mutex_unlock(&program->programs->lock);
+    return program;
+}
+
+void program_unref(struct program *program)
+{
+    if (!program)
+        return;
+    struct programs *programs = program->programs;
+    pthread_mutex_lock(&programs->lock);
+    if (--program->users == 0) {
+        g_hash_table_remove(programs->all, program);
+        if (program->folder)
+            g_hash_table_remove(programs->by_path, program->main->path);
+        g_hash_table_destroy(program->files);
+        g_free(program->folder);
+        g_free(program->name);
+        g_free(program);
+    }
+    pthread_mutex_unlock(&programs->lock);
+}
+
+const char *program_name(const struct program *program)
+{
+    return program->name;
+}
+
+const char *program_folder(const struct program *program)
+{
+    return program->folder;
+}
+
+unsigned program_revision(const struct program *program)
+{
+    return program->revision;
+}
+
+static GBytes *module_chunk(struct program *program, const char *module, struct caucus_error *error)
+{
+    if (!program->folder) {
+        fail(error, CAUCUS_NOT_FOUND, "a script given as text has no folder");
+        return NULL;
+    }
+    g_autofree char *path = g_build_filename(program->folder, module, NULL);
+    struct source_file *file = g_hash_table_lookup(program->files, path);
+    return source_file_chunk(file ? file : add_file(program, path, NULL), module, error);
+}
+
+bool program_lend_chunk(struct program *program, const char *module,
+                        void (*use)(void *context, GBytes *chunk), void *context,
+                        struct caucus_error *error)
+{
+    pthread_mutex_lock(&program->programs->lock);
+    GBytes *chunk = module ? module_chunk(program, module, error)
+                           : source_file_chunk(program->main, program->name, error);
+    if (chunk)
+        use(context, chunk);
+    pthread_mutex_unlock(&program->programs->lock);
+    return chunk != NULL;
+}

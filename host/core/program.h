@@ -1,0 +1,37 @@
+/* program.h: a script and the modules that it has required. However many agents share a program,
+ * its files are read, compiled and watched once. */
+#pragma once
+
+#include "core/loop.h"
+
+/* All the programs of a host. */
+struct programs;
+struct program;
+
+/* `changed` runs on `loop` after some program's revision has moved. */
+struct programs *programs_new(struct loop *loop, void (*changed)(void *context), void *context);
+void programs_free(struct programs *programs);
+/* On the loop: moves every revision, whether or not a file changed. */
+void programs_reload(struct programs *programs);
+
+/* The rest is safe from any thread. */
+
+/* The caller owns a reference. With `source`, `path` is only a name and nothing is shared. */
+struct program *program_open(struct programs *programs, const char *path, const char *source);
+struct program *program_ref(struct program *program);
+/* Accepts NULL. */
+void program_unref(struct program *program);
+
+/* The path as it was given, for messages. */
+const char *program_name(const struct program *program);
+/* Absolute, with links unresolved. NULL for a program made from text. */
+const char *program_folder(const struct program *program);
+/* Moves once changed content has settled. */
+unsigned program_revision(const struct program *program);
+
+/* Lends `use` the compiled script, or with `module`, that file relative to the script's folder.
+ * From then on the file is watched, even if it is missing (CAUCUS_NOT_FOUND). `use` runs under a
+ * lock, and must return. */
+bool program_lend_chunk(struct program *program, const char *module,
+                        void (*use)(void *context, GBytes *chunk), void *context,
+                        struct caucus_error *error);

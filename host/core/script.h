@@ -1,0 +1,68 @@
+/* script.h: the seam. The host calls "handler NAME with these JSON values, then this callback";
+ * bindings/ implements it, and host/ never sees Lua. All of it but script_compile belongs to the
+ * thread of the agent's worker. */
+#pragma once
+
+#include <glib.h>
+#include <jansson.h>
+
+#include "caucus.h"
+
+struct agent;
+/* One loaded version of an agent's program. */
+struct script;
+/* One run of a handler. */
+struct call;
+
+/* The caller owns the result. NULL on a syntax error, with `name` and the line in the message. */
+GBytes *script_compile(const char *name, GBytes *text, struct caucus_error *error);
+
+/* Runs the top level of the agent's program, which has no effect outside the script. On failure
+ * `*traceback` may be set to a string that the caller frees. */
+struct script *script_load(struct agent *agent, struct caucus_error *error, char **traceback);
+/* Lets it act: its timers start, and calls, which until now have waited, run. */
+void script_start(struct script *script);
+/* Ends its timers and its background calls. Other calls go on, and new ones can be made. */
+void script_retire(struct script *script);
+/* Calls that are left end at once with CAUCUS_CANCELLED. Accepts NULL. */
+void script_free(struct script *script);
+
+/* Whether it defined `handler`, which is one of the agent's `handlers`. */
+bool script_has(const struct script *script, const char *handler);
+bool script_idle(const struct script *script);
+/* Logs a warning for each function that looks like a misspelt handler. */
+void script_warn_of_typos(const struct script *script);
+/* What the top level returned, JSON null for nothing. The caller owns it. NULL if it is not data.
+ */
+json_t *script_returned(struct script *script, struct caucus_error *error);
+
+/* From a signal handler: the running script has used `ticks` more of TICK_SECONDS. */
+void script_tick(struct script *script, int ticks);
+
+struct call_request {
+    const char *handler;  /* outlives the call */
+    json_t *arguments[3]; /* borrowed; they end at the first NULL */
+    double time_limit;    /* seconds; 0 for none */
+    bool wants_value;     /* else what it returns need not be data */
+    bool background;      /* it, and whatever it spawns, ends when the script is retired */
+};
+
+/* Lasts until the callback returns. */
+struct call_result {
+    const struct caucus_error *error; /* it raised, overran or returned `nil, message` */
+    const char *traceback;            /* with some errors */
+    json_t *value;                    /* NULL for nil */
+    const char *tag;                  /* what the value was marked with, as by voting.unchecked */
+};
+
+typedef void call_done(void *context, const struct call_result *result);
+
+/* `done` runs once, later, and the handle is valid until then. With no `done`, a failure is logged.
+ */
+struct call *script_call(struct script *script, const struct call_request *request, call_done *done,
+                         void *context);
+/* Starts the call now if it is next in line, so its `done` may run in here. */
+void call_hurry(struct call *call);
+/* After either of these `done` does not run, and the handle is void. Both accept NULL. */
+void call_detach(struct call *call);
+void call_cancel(struct call *call);
