@@ -1,0 +1,8 @@
+/* Every capability of the host. To add one, add its folder and its line. */
+#include "core/capability.h"
+#include "voting/voting.h"
+
+const struct capability *const capabilities[] = {
+    &voting_capability,
+    NULL,
+};
