@@ -1,0 +1,23 @@
+#include "modules/modules.h"
+
+#include <string.h>
+
+#include <lua-cjson.h>
+
+static const luaL_Reg modules[] = {
+    {"caucus", open_caucus},
+    {"caucus.json", open_json},
+    {"cjson", luaopen_cjson},
+    {"voting", open_voting},
+};
+
+bool module_push_opener(lua_State *L, const char *name)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(modules); i++) {
+        if (strcmp(modules[i].name, name) == 0) {
+            lua_pushcfunction(L, modules[i].func);
+            return true;
+        }
+    }
+    return false;
+}

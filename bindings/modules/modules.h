@@ -1,0 +1,16 @@
+/* modules.h: the modules that the host offers to `require`. Each is made at its first use. */
+#pragma once
+
+#include "runtime/runtime.h"
+
+/* Pushes the function that makes the module `name`, if the host has one. */
+bool module_push_opener(lua_State *L, const char *name);
+
+int open_caucus(lua_State *L);
+int open_json(lua_State *L);
+int open_voting(lua_State *L);
+
+/* These add functions to `caucus`, which is on top of the stack. */
+void add_futures(lua_State *L);
+void add_store(lua_State *L);
+void add_timers(lua_State *L);

@@ -1,0 +1,165 @@
+#include "runtime/guard.h"
+
+#include <limits.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "core/bounds.h"
+#include "core/error.h"
+#include "runtime/call.h"
+
+enum {
+    /* The first tick may come at once, so two mean that it has had a full one. */
+    TICKS_PER_TURN = 2,
+    IDLE_GARBAGE_BYTES = 32 * 1024,
+};
+
+void guard_init(struct guard *guard, const struct caucus_config *config)
+{
+    *guard = (struct guard){
+        .ticks_allowed = (int)fmin(ceil(config->cpu_limit / TICK_SECONDS), INT_MAX / 2.0),
+        .allowed = (size_t)config->memory_limit * MEBIBYTE,
+    };
+}
+
+static void on_hook(lua_State *L, lua_Debug *frame)
+{
+    struct script *script = script_of(L);
+    struct guard *guard = &script->guard;
+    if (!guard->overrun) {
+        lua_sethook(L, NULL, 0, 0);
+        if (guard->ticks - guard->ticks_at_entry >= TICKS_PER_TURN && call_can_yield(L)) {
+            script->current->pause = PAUSE_PREEMPTED;
+            lua_yield(L, 0);
+        }
+        return;
+    }
+    if (!*guard->where && lua_getinfo(L, "Sl", frame))
+        g_snprintf(guard->where, sizeof guard->where, "%s:%d: ", frame->short_src,
+                   frame->currentline);
+    /* Best is a yield that is never resumed, which no pcall can catch. Where Lua forbids one, the
+     * hook stays and raises at each instruction, until the error reaches code that can yield. */
+    if (lua_isyieldable(L))
+        lua_yield(L, 0);
+    else
+        guard_check(L);
+}
+
+/* Lua allows this call, alone of all, in a signal handler. */
+static void interrupt(lua_State *thread)
+{
+    lua_sethook(thread, on_hook, LUA_MASKCOUNT, 1);
+}
+
+void script_tick(struct script *script, int ticks)
+{
+    struct guard *guard = &script->guard;
+    guard->ticks += ticks;
+    if (guard->ticks > guard->ticks_allowed && !guard->overrun)
+        guard->overrun = OVERRUN_CPU;
+    if (guard->overrun || guard->ticks - guard->ticks_at_entry >= TICKS_PER_TURN)
+        interrupt(guard->thread);
+}
+
+void guard_switch(struct script *script, lua_State *thread)
+{
+    script->guard.thread = thread;
+    if (script->guard.overrun)
+        interrupt(thread);
+}
+
+void guard_enter(struct script *script, lua_State *thread, int ticks)
+{
+    struct guard *guard = &script->guard;
+    guard->thread = thread;
+    guard->ticks = guard->ticks_at_entry = ticks;
+    guard->overrun = OVERRUN_NONE;
+    guard->where[0] = '\0';
+    guard->interrupted = script->agent->worker->running;
+    script->agent->worker->running = script;
+}
+
+int guard_leave(struct script *script)
+{
+    script->agent->worker->running = script->guard.interrupted;
+    return script->guard.ticks;
+}
+
+void guard_check(lua_State *L)
+{
+    if (script_of(L)->guard.overrun)
+        luaL_error(L, "stopped for passing a limit");
+}
+
+void guard_explain(const struct script *script, struct caucus_error *error)
+{
+    const struct caucus_config *config = script->agent->worker->config;
+    if (script->guard.overrun == OVERRUN_CPU)
+        fail(error, CAUCUS_LIMIT, "%sstopped at the CPU limit of %g s between waits (--cpu-limit)",
+             script->guard.where, config->cpu_limit);
+    else
+        fail(error, CAUCUS_LIMIT, "%sstopped at the memory limit of %u MiB (--memory-limit)",
+             script->guard.where, config->memory_limit);
+}
+
+/* Lua answers a refusal by collecting and asking again. A second refusal is therefore final, and
+ * stops the code even if it catches the error. */
+static void refuse(struct script *script, size_t size)
+{
+    struct guard *guard = &script->guard;
+    if (guard->refused == size && script->agent->worker->running == script) {
+        guard->overrun = OVERRUN_MEMORY;
+        interrupt(guard->thread);
+    }
+    guard->refused = size;
+}
+
+void *guard_allocate(void *script, void *block, size_t old_size, size_t size)
+{
+    struct guard *guard = &((struct script *)script)->guard;
+    if (!block)
+        old_size = 0; /* it held the kind of object */
+    if (size == 0) {
+        free(block);
+        guard->used -= old_size;
+        return NULL;
+    }
+    bool fits = size <= old_size || size - old_size <= guard->allowed - guard->used;
+    void *moved = fits ? realloc(block, size) : NULL;
+    if (!moved) {
+        refuse(script, size);
+        return NULL;
+    }
+    guard->used += size - old_size;
+    if (size == guard->refused)
+        guard->refused = 0;
+    return moved;
+}
+
+static void collect(struct script *script)
+{
+    guard_enter(script, script->main, 0); /* a trusted script can have finalizers */
+    lua_gc(script->main, LUA_GCCOLLECT);
+    guard_leave(script);
+    script->guard.in_use = script->guard.used;
+    script->guard.refused = 0;
+}
+
+/* Lua collects only while it allocates, and its string buffers fail without collecting first. */
+void guard_tidy(struct script *script)
+{
+    struct guard *guard = &script->guard;
+    guard->in_use = MIN(guard->in_use, guard->used);
+    size_t grown = guard->used - guard->in_use;
+    bool crowded = grown > guard->allowed / 8 && guard->used > guard->allowed / 2;
+    if (crowded || (script->calls.length == 0 && grown > MAX(guard->in_use, IDLE_GARBAGE_BYTES)))
+        collect(script);
+}
+
+void guard_recover(struct script *script)
+{
+    collect(script);
+    if (!script->retired && script->calls.length == 0 &&
+        script->guard.used > script->guard.allowed / 4 * 3)
+        agent_renew(script->agent);
+}

@@ -1,0 +1,27 @@
+/* guard.h: keeps a script within its CPU time and memory. No hook stands while it behaves: the
+ * worker's ticker sets one when it has run long, and the hook makes it yield. */
+#pragma once
+
+#include "runtime/runtime.h"
+
+void guard_init(struct guard *guard, const struct caucus_config *config);
+/* The lua_Alloc of a script, which is its user data. */
+void *guard_allocate(void *script, void *block, size_t old_size, size_t size);
+
+/* Every run of Lua code lies between these. `ticks` is what the work has used since it last waited,
+ * and guard_leave returns the new total. */
+void guard_enter(struct script *script, lua_State *thread, int ticks);
+int guard_leave(struct script *script);
+/* Control passes to another coroutine of the same script. */
+void guard_switch(struct script *script, lua_State *thread);
+
+/* Raises if the running code has overrun. A C loop whose length a script controls must call this.
+ */
+void guard_check(lua_State *L);
+/* Describes an overrun, or a failure with LUA_ERRMEM, naming the flag that raises the limit. */
+void guard_explain(const struct script *script, struct caucus_error *error);
+
+/* Between runs: collects garbage that would otherwise lie in an idle agent, or crowd the limit. */
+void guard_tidy(struct script *script);
+/* After a failure for lack of memory: collects, and renews the agent if that does not help. */
+void guard_recover(struct script *script);

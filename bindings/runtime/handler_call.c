@@ -1,0 +1,63 @@
+/* The seam's call of a handler: JSON in, JSON out. */
+#include "runtime/handler_call.h"
+
+#include "runtime/arguments.h"
+#include "runtime/call.h"
+#include "runtime/failure.h"
+#include "runtime/json_bridge.h"
+
+#define TAGGED_TYPE "caucus.tagged"
+
+void mark_with_tag(lua_State *L, const char *tag)
+{
+    *(const char **)new_object(L, sizeof tag, TAGGED_TYPE, (const luaL_Reg[]){{NULL, NULL}}) = tag;
+    lua_insert(L, -2);
+    lua_setiuservalue(L, -2, 1);
+}
+
+const char *remove_tag(lua_State *L, int index)
+{
+    const char **tagged = luaL_testudata(L, index, TAGGED_TYPE);
+    if (!tagged)
+        return NULL;
+    lua_getiuservalue(L, index, 1);
+    const char *tag = *tagged;
+    lua_replace(L, index);
+    return tag;
+}
+
+/* The handler's first two results are on the stack. */
+static int take_results(lua_State *L, int status, lua_KContext context)
+{
+    (void)status, (void)context;
+    struct call *call = script_of(L)->current;
+    if (lua_isnil(L, 1) && !lua_isnil(L, 2)) {
+        lua_pushfstring(L, "it returned nil, %s", failure_push_text(L, 2));
+        return lua_error(L);
+    }
+    if (!call->request.wants_value)
+        return 0;
+    call->tag = remove_tag(L, 1);
+    if (!lua_isnil(L, 1))
+        call->value = json_take(L, 1);
+    return 0;
+}
+
+static int run_handler(lua_State *L)
+{
+    struct call_request *request = &script_of(L)->current->request;
+    script_push_handler(L, request->handler);
+    int count = 0;
+    for (; count < (int)G_N_ELEMENTS(request->arguments) && request->arguments[count]; count++) {
+        json_push(L, request->arguments[count]);
+        json_decref(g_steal_pointer(&request->arguments[count]));
+    }
+    lua_callk(L, count, 2, 0, take_results);
+    return take_results(L, LUA_OK, 0);
+}
+
+struct call *script_call(struct script *script, const struct call_request *request, call_done *done,
+                         void *context)
+{
+    return call_new(script, run_handler, request, done, context);
+}

@@ -1,0 +1,82 @@
+#include "runtime/require.h"
+
+#include <string.h>
+
+#include "core/error.h"
+#include "modules/modules.h"
+#include "runtime/arguments.h"
+
+struct loading {
+    lua_State *L;
+    int status;
+};
+
+/* The only bytecode that we load is what script_compile made. */
+static void load_chunk(void *context, GBytes *chunk)
+{
+    struct loading *loading = context;
+    size_t size;
+    const char *bytes = g_bytes_get_data(chunk, &size);
+    loading->status = luaL_loadbufferx(loading->L, bytes, size, "=script", "b");
+}
+
+bool push_chunk(lua_State *L, const char *module, struct caucus_error *error)
+{
+    struct loading loading = {L, LUA_OK};
+    return program_lend_chunk(script_of(L)->program, module, load_chunk, &loading, error) &&
+           (loading.status == LUA_OK || fail(error, CAUCUS_LIMIT, "%s", lua_tostring(L, -1)));
+}
+
+/* Dots become slashes, so no name leads out of the script's folder. */
+static bool push_file_loader(lua_State *L, const char *name)
+{
+    static const char *const patterns[] = {"%s.lua", "%s/init.lua"};
+    const char *stem = luaL_gsub(L, name, ".", "/");
+    for (size_t i = 0; i < G_N_ELEMENTS(patterns); i++) {
+        struct caucus_error why;
+        if (push_chunk(L, lua_pushfstring(L, patterns[i], stem), &why))
+            return true;
+        if (why.code != CAUCUS_NOT_FOUND)
+            raise_error(L, "cannot load module '%s': %s", name, why.message);
+    }
+    return false;
+}
+
+static bool push_loader(lua_State *L, const char *name)
+{
+    if (module_push_opener(L, name) || push_file_loader(L, name))
+        return true;
+    lua_pushvalue(L, lua_upvalueindex(1));
+    return lua_isfunction(L, -1);
+}
+
+static int require(lua_State *L)
+{
+    enum { NAME = 1, LOADED };
+    const char *name = check_text(L, NAME);
+    lua_settop(L, NAME);
+    luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
+    lua_getfield(L, LOADED, name);
+    if (lua_toboolean(L, -1))
+        return 1;
+    if (!push_loader(L, name))
+        raise_error(L,
+                    "module '%s' not found: it is not one of the host's, and there is no %s.lua "
+                    "beside the script (installed and C modules need --trusted)",
+                    name, luaL_gsub(L, name, ".", "/"));
+
+    lua_pushvalue(L, NAME);
+    lua_call(L, 1, 1);
+    if (lua_isnil(L, -1) && lua_getfield(L, LOADED, name) == LUA_TNIL)
+        lua_pushboolean(L, true);
+    lua_pushvalue(L, -1);
+    lua_setfield(L, LOADED, name);
+    return 1;
+}
+
+void require_install(lua_State *L)
+{
+    lua_getglobal(L, "require");
+    lua_pushcclosure(L, require, 1);
+    lua_setglobal(L, "require");
+}
