@@ -1,0 +1,46 @@
+/* cli.h: what the commands share. Each command is one file, and one line in main.c. */
+#pragma once
+
+#include "core/config.h"
+
+enum exit_code { EXIT_DONE, EXIT_FAILED, EXIT_USAGE };
+
+/* A parsed command line. */
+struct invocation {
+    const struct command *command;
+    GPtrArray *arguments;         /* of char *: the words that are not flags */
+    void *options;                /* the command's own struct */
+    struct caucus_config *config; /* NULL once cli_host has taken it */
+    struct console *console;
+};
+
+struct command {
+    const char *name;    /* one word, or two as in "task list" */
+    const char *usage;   /* its arguments, such as "SCRIPT..." */
+    const char *summary; /* one line */
+    unsigned groups;     /* of enum config_group: the host's settings that it takes and reads */
+    const struct option *options; /* optional: its own flags */
+    size_t options_size;
+    enum exit_code (*run)(struct invocation *invocation);
+};
+
+extern const struct command run_command;
+
+/* Reads the flags, and the variables that no flag overrides. False, having said why, on a mistake.
+ * Sets `*help` if that was asked for. Either way, end with invocation_clear. */
+bool invocation_parse(struct invocation *invocation, const struct command *command, char **words,
+                      bool *help);
+void invocation_clear(struct invocation *invocation);
+void print_command_help(const struct command *command);
+
+/* These print "caucus: ..." to stderr, and return the exit code that fits. */
+enum exit_code cli_usage_error(const struct invocation *invocation, const char *format, ...)
+    G_GNUC_PRINTF(2, 3);
+enum exit_code cli_failure(const struct caucus_error *error);
+
+/* A host that logs to stderr and prints to stdout. `event` may be NULL, and gets `context`. */
+struct caucus_host *cli_host(struct invocation *invocation,
+                             void (*event)(void *context, const struct caucus_event *event),
+                             void *context, struct caucus_error *error);
+/* caucus_run, with SIGINT and SIGTERM to stop (a second ends the process) and SIGHUP to reload. */
+void cli_run(struct caucus_host *host);

@@ -1,0 +1,69 @@
+/* What only a whole program may decide: signals and resource limits. */
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+#include "cli/console.h"
+
+enum { SIGNALLED = 128 };
+
+/* Signal handlers have no other way to their data. */
+static _Atomic(struct caucus_host *) running_host;
+static atomic_bool stop_requested;
+
+static void on_signal(int number)
+{
+    struct caucus_host *host = running_host;
+    if (number == SIGHUP) {
+        if (host)
+            caucus_reload(host);
+    } else if (atomic_exchange(&stop_requested, true)) {
+        _exit(SIGNALLED + number);
+    } else if (host) {
+        caucus_stop(host);
+    }
+}
+
+/* Before any script loads, so that an early signal still means a clean stop. */
+static void take_signals(void)
+{
+    struct sigaction handle = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+    sigaction(SIGINT, &handle, NULL);
+    sigaction(SIGTERM, &handle, NULL);
+    sigaction(SIGHUP, &handle, NULL);
+    /* A write past a file size limit must fail like one to a full disk. */
+    sigaction(SIGXFSZ, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
+}
+
+/* A busy host has some hundreds of connections to each server. */
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = MAX(limit.rlim_cur, MIN(limit.rlim_max, 65536));
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+struct caucus_host *cli_host(struct invocation *invocation,
+                             void (*event)(void *context, const struct caucus_event *event),
+                             void *context, struct caucus_error *error)
+{
+    take_signals();
+    raise_descriptor_limit();
+    invocation->console->event = event;
+    invocation->console->context = context;
+    struct caucus_callbacks callbacks = console_callbacks(invocation->console);
+    return caucus_new(g_steal_pointer(&invocation->config), &callbacks, error);
+}
+
+void cli_run(struct caucus_host *host)
+{
+    running_host = host;
+    if (stop_requested)
+        caucus_stop(host);
+    caucus_run(host);
+    running_host = NULL;
+}
