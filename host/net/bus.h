@@ -32,15 +32,15 @@ const char *bus_name(const struct bus *bus);
 bool bus_accepts(const struct bus *bus, const char *channel);
 /* Connected, and the server has answered for every subscription. A new subscription makes it false
  * for a while, and `readiness` follows with true. One that the server denies is logged and does not
- * hold up the others. */
+ * hold up the others. A bus that has only published is ready while it is connected. */
 bool bus_ready(const struct bus *bus);
 
 /* Both ignore a repeat, and a channel that the bus does not accept. */
 void bus_subscribe(struct bus *bus, const char *channel);
 void bus_unsubscribe(struct bus *bus, const char *channel);
 
-/* Sends `message` to each of `channels` (which ends in NULL) that the bus accepts. `done` runs once,
- * later, unless the bus is freed: `sent` if the server has confirmed all of it. While the server is
- * away it fails promptly and nothing is kept; trying again is the caller's choice. */
+/* Sends `message` to each of `channels` (which ends in NULL) that the bus accepts. `done` runs
+ * once, later, unless the bus is freed: `sent` if the server has confirmed all of it. While the
+ * server is away it fails promptly and nothing is kept; trying again is the caller's choice. */
 void bus_publish(struct bus *bus, const char *const *channels, GBytes *message,
                  void (*done)(void *context, bool sent), void *context);

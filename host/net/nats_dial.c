@@ -5,6 +5,12 @@
 #include "core/error.h"
 
 enum { CONNECT_MS = 4000, WRITE_MS = 7000, PING_MS = 4000, UNANSWERED_PINGS = 2 };
+enum { SEED_LENGTH = 58 };
+
+struct creds {
+    char *text;
+    char *jwt, *seed; /* within `text` */
+};
 
 /* nats.c puts credentials between the quotes of its JSON greeting as they are. */
 static char *json_escaped(const char *text)
@@ -56,7 +62,38 @@ static void ignore_error(natsConnection *connection, natsSubscription *subscript
     (void)connection, (void)subscription, (void)status, (void)context;
 }
 
-static natsStatus configure(natsOptions *options, const struct nats_dial *dial)
+/* nats.c's own reader fails on a file with CR LF line ends. */
+static bool read_creds(const char *path, struct creds *creds, struct caucus_error *error)
+{
+    g_autoptr(GError) problem = NULL;
+    if (!g_file_get_contents(path, &creds->text, NULL, &problem))
+        return fail(error, CAUCUS_DENIED, "%s", problem->message);
+    char *rest = creds->text;
+    for (char *word; (word = strsep(&rest, " \t\r\n"));)
+        if (g_str_has_prefix(word, "eyJ")) /* how base64 starts a JSON object */
+            creds->jwt = word;
+        else if (g_str_has_prefix(word, "SU") && strlen(word) == SEED_LENGTH)
+            creds->seed = word;
+    return (creds->jwt && creds->seed) ||
+           fail(error, CAUCUS_DENIED, "%s does not hold a user's JWT and seed", path);
+}
+
+static natsStatus give_jwt(char **jwt, char **problem, void *context)
+{
+    (void)problem;
+    *jwt = strdup(context); /* the library frees it */
+    return *jwt ? NATS_OK : NATS_NO_MEMORY;
+}
+
+static natsStatus sign(char **problem, unsigned char **signature, int *length, const char *nonce,
+                       void *seed)
+{
+    (void)problem;
+    return nats_Sign(seed, nonce ? nonce : "", signature, length);
+}
+
+static natsStatus configure(natsOptions *options, const struct nats_dial *dial,
+                            const struct creds *creds)
 {
     natsOptions_SetName(options, "caucus");
     natsOptions_SetAllowReconnect(options, false);
@@ -74,8 +111,9 @@ static natsStatus configure(natsOptions *options, const struct nats_dial *dial)
         status = natsOptions_SetSecure(options, true);
     if (status == NATS_OK && dial->ca_file) /* a plain address may be told to use TLS too */
         status = natsOptions_LoadCATrustedCertificates(options, dial->ca_file);
-    if (status == NATS_OK && dial->creds_file)
-        status = natsOptions_SetUserCredentialsFromFiles(options, dial->creds_file, NULL);
+    if (status == NATS_OK && creds->jwt)
+        status = natsOptions_SetUserCredentialsCallbacks(options, give_jwt, creds->jwt, sign,
+                                                         creds->seed);
     return status;
 }
 
@@ -103,14 +141,15 @@ static void explain(natsStatus status, struct caucus_error *error)
     }
 }
 
-natsConnection *nats_dial(const struct nats_dial *dial, natsConnectionHandler closed, void *context,
-                          struct caucus_error *error)
+static natsConnection *connect_with(const struct nats_dial *dial, const struct creds *creds,
+                                    natsConnectionHandler closed, void *context,
+                                    struct caucus_error *error)
 {
     natsOptions *options = NULL;
     natsConnection *connection = NULL;
     natsStatus status = natsOptions_Create(&options);
     if (status == NATS_OK)
-        status = configure(options, dial);
+        status = configure(options, dial, creds);
     if (status == NATS_OK)
         status = natsOptions_SetClosedCB(options, closed, context);
     if (status == NATS_OK)
@@ -118,5 +157,17 @@ natsConnection *nats_dial(const struct nats_dial *dial, natsConnectionHandler cl
     if (status != NATS_OK)
         explain(status, error);
     natsOptions_Destroy(options);
+    return connection;
+}
+
+/* The file is read for each attempt, so that renewed credentials take effect. */
+natsConnection *nats_dial(const struct nats_dial *dial, natsConnectionHandler closed, void *context,
+                          struct caucus_error *error)
+{
+    struct creds creds = {0};
+    natsConnection *connection = NULL;
+    if (!dial->creds_file || read_creds(dial->creds_file, &creds, error))
+        connection = connect_with(dial, &creds, closed, context, error);
+    g_free(creds.text);
     return connection;
 }
