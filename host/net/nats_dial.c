@@ -89,7 +89,8 @@ static natsStatus sign(char **problem, unsigned char **signature, int *length, c
                        void *seed)
 {
     (void)problem;
-    return nats_Sign(seed, nonce ? nonce : "", signature, length);
+    /* An open server sets no challenge, and the library will not sign nothing. */
+    return nats_Sign(seed, nonce && *nonce ? nonce : "-", signature, length);
 }
 
 static natsStatus configure(natsOptions *options, const struct nats_dial *dial,
