@@ -54,6 +54,12 @@ target_link_libraries(caucus_internal PRIVATE caucus_host caucus_bindings PUBLIC
 add_executable(caucus_cli ${cli_sources})
 target_link_libraries(caucus_cli PRIVATE caucus_internal)
 set_target_properties(caucus_cli PROPERTIES OUTPUT_NAME caucus)
+# Lua, libcurl and jansson all live on small allocations. The library leaves this choice to its
+# embedder, and a sanitizer brings an allocator of its own.
+if(NOT CAUCUS_SANITIZE)
+  find_library(MIMALLOC mimalloc REQUIRED)
+  target_link_libraries(caucus_cli PRIVATE -Wl,--push-state,--no-as-needed ${MIMALLOC} -Wl,--pop-state)
+endif()
 
 include(CTest)
 if(BUILD_TESTING)

@@ -11,7 +11,7 @@
 enum {
     /* The first tick may come at once, so two mean that it has had a full one. */
     TICKS_PER_TURN = 2,
-    IDLE_GARBAGE_BYTES = 32 * 1024,
+    IDLE_BYTES = 32 * 1024,
 };
 
 void guard_init(struct guard *guard, const struct caucus_config *config)
@@ -125,7 +125,7 @@ void *guard_allocate(void *script, void *block, size_t old_size, size_t size)
         return NULL;
     }
     bool fits = size <= old_size || size - old_size <= guard->allowed - guard->used;
-    void *moved = fits ? realloc(block, size) : NULL;
+    void *moved = !fits ? NULL : block ? realloc(block, size) : malloc(size);
     if (!moved) {
         refuse(script, size);
         return NULL;
@@ -139,7 +139,12 @@ void *guard_allocate(void *script, void *block, size_t old_size, size_t size)
 static void collect(struct script *script)
 {
     guard_enter(script, script->main, 0); /* a trusted script can have finalizers */
-    lua_gc(script->main, LUA_GCCOLLECT);
+    /* A collection at most halves Lua's table of strings, which matters if that is all there is. */
+    size_t before;
+    do {
+        before = script->guard.used;
+        lua_gc(script->main, LUA_GCCOLLECT);
+    } while (script->guard.used < before / 8 * 7 && script->guard.used > IDLE_BYTES);
     guard_leave(script);
     script->guard.in_use = script->guard.used;
     script->guard.refused = 0;
@@ -152,7 +157,7 @@ void guard_tidy(struct script *script)
     guard->in_use = MIN(guard->in_use, guard->used);
     size_t grown = guard->used - guard->in_use;
     bool crowded = grown > guard->allowed / 8 && guard->used > guard->allowed / 2;
-    if (crowded || (script->calls.length == 0 && grown > MAX(guard->in_use, IDLE_GARBAGE_BYTES)))
+    if (crowded || (script->calls.length == 0 && grown > MAX(guard->in_use, IDLE_BYTES)))
         collect(script);
 }
 

@@ -1,6 +1,8 @@
 /* The bridge from JSON to Lua. */
 #include "runtime/json_bridge.h"
 
+enum { MANY_MEMBERS = 64, MEMBERS_PER_KIB = 6 };
+
 void json_push_null(lua_State *L)
 {
     lua_pushlightuserdata(L, NULL);
@@ -26,8 +28,13 @@ static void push_array(lua_State *L, json_t *array)
 
 static void push_object(lua_State *L, json_t *object)
 {
+    int size = (int)json_object_size(object);
     luaL_checkstack(L, 3, NULL);
-    lua_createtable(L, 0, (int)json_object_size(object));
+    /* None of what follows is garbage, so credit the collector with it: a small heap would else be
+     * collected again at each doubling. */
+    if (size >= MANY_MEMBERS)
+        lua_gc(L, LUA_GCSTEP, -size / MEMBERS_PER_KIB);
+    lua_createtable(L, 0, size);
     for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at)) {
         lua_pushlstring(L, json_object_iter_key(at), json_object_iter_key_len(at));
         json_push(L, json_object_iter_value(at));

@@ -43,6 +43,8 @@ static enum exit_code run(struct invocation *invocation)
                                "script with no servers, run: caucus elect %s",
                                (const char *)invocation->arguments->pdata[0]);
 
+    if (!chosen->fleet)
+        invocation->config->threads = config_threads(invocation->config, chosen->ids->len);
     struct caucus_error error;
     struct caucus_host *host = cli_host(invocation, NULL, NULL, &error);
     bool ready = host && add_agents(host, invocation, &error);

@@ -7,7 +7,7 @@
 #include "core/error.h"
 #include "core/text.h"
 
-enum { MAX_THREADS = 256 };
+enum { MAX_THREADS = 256, AGENTS_PER_THREAD = 500, MAX_AUTOMATIC_THREADS = 8 };
 
 struct caucus_config *caucus_config_new(void)
 {
@@ -88,6 +88,14 @@ bool config_is_secret_variable(const char *name)
         return option->secret || (option->kind == OPTION_URL && value && strchr(value, '@'));
     }
     return false;
+}
+
+unsigned config_threads(const struct caucus_config *config, unsigned agents)
+{
+    if (config->threads)
+        return config->threads;
+    unsigned most = MIN(g_get_num_processors(), MAX_AUTOMATIC_THREADS);
+    return CLAMP(agents / AGENTS_PER_THREAD, 1, most);
 }
 
 const struct url *config_service_url(const struct caucus_config *config, enum service_part part,

@@ -58,6 +58,9 @@ void config_hide_secrets(const struct caucus_config *config, struct log *log);
 /* Whether the environment variable `name` can hold one of the host's secrets. */
 bool config_is_secret_variable(const char *name);
 
+/* --threads, or if that is not set, what so many agents can use. */
+unsigned config_threads(const struct caucus_config *config, unsigned agents);
+
 enum service_part { SERVICE_SUBMISSION, SERVICE_INTAKE, SERVICE_QUERY };
 
 /* NULL if not set, with a message that names the variable. */

@@ -44,7 +44,7 @@ const struct option config_options[] = {
      .groups = CONFIG_BUS},
 
     {"ca-file", OPTION_TEXT, FIELD(ca_file), "FILE",
-     "Trust these certificates, not the system's, for HTTPS, Redis and NATS",
+     "Certificates to trust for HTTPS, Redis and NATS",
      .variable = "CAUCUS_CA_FILE", .groups = CONFIG_NETWORK},
     {"proxy", OPTION_URL, FIELD(proxy), "URL", "Proxy for HTTP requests; http_proxy is not read",
      .variable = "CAUCUS_PROXY", .choices = http, .groups = CONFIG_NETWORK},
@@ -55,8 +55,7 @@ const struct option config_options[] = {
     {"throwaway-state", OPTION_SWITCH, FIELD(throwaway_state), NULL,
      "Keep state in memory, so that a restart forgets everything", .groups = CONFIG_STATE},
 
-    {"threads", OPTION_COUNT, FIELD(threads), "N", "Event loops to spread the agents over",
-     .initial = "1", .groups = CONFIG_AGENTS},
+    {"threads", OPTION_COUNT, FIELD(threads), "N", "Event loops to spread the agents over; by default one for each 500, up to the cores", .groups = CONFIG_AGENTS},
     {"max-pending", OPTION_COUNT, FIELD(max_pending), "N", "Unfinished elections per agent",
      .initial = "500000", .groups = CONFIG_AGENTS},
     {"max-backlog", OPTION_COUNT, FIELD(max_backlog), "MIB",

@@ -211,7 +211,7 @@ struct fleet *fleet_new(struct caucus_host *host, const char *path, struct caucu
                             .members = no_members(),
                             .refused = g_ptr_array_new_with_free_func(unref_program)};
     struct roll roll;
-    bool good = roll_read(&roll, fleet);
+    bool good = roll_read(&roll, fleet) && host_make_room(host, roll.order->len, &roll.error);
     for (unsigned i = 0; good && i < roll.order->len; i++) {
         struct agent_spec *spec = roll.order->pdata[i];
         struct order order = {host_worker_for(host, spec->id), spec, &roll.error};

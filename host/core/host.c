@@ -63,6 +63,20 @@ static const char **list_handlers(void)
     return (const char **)g_ptr_array_free(names, FALSE);
 }
 
+bool host_make_room(struct caucus_host *host, unsigned agents, struct caucus_error *error)
+{
+    for (unsigned i = 0; i < host->workers->len; i++)
+        if (((struct worker *)host->workers->pdata[i])->agents.length > 0)
+            return true; /* an agent's place depends on the number of workers */
+    while (host->workers->len < config_threads(host->config, agents)) {
+        struct worker *worker = worker_new(host, error);
+        if (!worker)
+            return false;
+        g_ptr_array_add(host->workers, worker);
+    }
+    return true;
+}
+
 struct caucus_host *caucus_new(struct caucus_config *config,
                                const struct caucus_callbacks *callbacks, struct caucus_error *error)
 {
@@ -80,13 +94,9 @@ struct caucus_host *caucus_new(struct caucus_config *config,
     host->state = state_new(config);
     host->fleets = g_ptr_array_new_with_free_func(fleet_free);
     host->workers = g_ptr_array_new();
-    while (host->workers->len < config->threads) {
-        struct worker *worker = worker_new(host, error);
-        if (!worker) {
-            caucus_free(host);
-            return NULL;
-        }
-        g_ptr_array_add(host->workers, worker);
+    if (!host_make_room(host, 0, error)) {
+        caucus_free(host);
+        return NULL;
     }
 
     struct loop *loop = host_first_worker(host)->loop;

@@ -24,6 +24,9 @@ struct caucus_host {
     bool in_background;
 };
 
+/* Before it runs: adds the workers that so many agents call for, unless it has an agent already. */
+bool host_make_room(struct caucus_host *host, unsigned agents, struct caucus_error *error);
+
 static inline struct worker *host_first_worker(const struct caucus_host *host)
 {
     return host->workers->pdata[0];

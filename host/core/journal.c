@@ -14,6 +14,7 @@ enum {
     LOCK_COMPLAINT_FAILURES = 16,
 };
 
+static const double DEFERRAL_SECONDS = 0.05;
 static const struct backoff RETRY = {0.001, 0.25};
 
 struct checkpoint {
@@ -25,7 +26,8 @@ struct checkpoint {
 struct journal {
     struct worker *worker;
     struct database *database;
-    GQueue unsaved, committed;
+    GQueue deferred, unsaved, committed;
+    struct timer deferral;
     struct job flush;
     struct timer retry;
     unsigned failures;
@@ -168,6 +170,22 @@ void journal_save(struct journal *journal, struct journal_entry *entry)
         job_queue(journal->worker->loop, &journal->flush);
 }
 
+static void end_deferral(struct timer *timer)
+{
+    struct journal *journal = OWNER(timer, struct journal, deferral);
+    while (journal->deferred.head)
+        journal_save(journal, journal->deferred.head->data);
+}
+
+void journal_save_soon(struct journal *journal, struct journal_entry *entry)
+{
+    if (entry->list == &journal->unsaved)
+        return;
+    move(entry, &journal->deferred);
+    if (!timer_active(&journal->deferral))
+        timer_start(journal->worker->loop, &journal->deferral, DEFERRAL_SECONDS);
+}
+
 bool journal_flushing(const struct journal *journal)
 {
     return journal->unsaved.length > 0 && !journal->complained;
@@ -176,6 +194,8 @@ bool journal_flushing(const struct journal *journal)
 void journal_withdraw(struct journal *journal, struct journal_entry *entry)
 {
     struct caucus_error why;
+    if (entry->list == &journal->deferred)
+        end_deferral(&journal->deferral);
     /* Thousands may be withdrawn in a row, and one failure speaks for them all. */
     if (entry->list == &journal->unsaved && clock_steady() > journal->last_try_failed_at + 1) {
         if (commit(journal, journal->unsaved.length, LOCK_WAIT_MS, &why)) {
@@ -194,7 +214,7 @@ void journal_withdraw(struct journal *journal, struct journal_entry *entry)
 static void *create(void *worker)
 {
     struct journal *journal = g_new(struct journal, 1);
-    *journal = (struct journal){.worker = worker, .flush.run = flush, .retry.fire = retry};
+    *journal = (struct journal){.worker = worker, .deferral.fire = end_deferral, .flush.run = flush, .retry.fire = retry};
     return journal;
 }
 
@@ -205,6 +225,7 @@ static void destroy(void *part)
         journal->checkpoint->journal = NULL;
     job_cancel(journal->worker->loop, &journal->flush);
     timer_stop(journal->worker->loop, &journal->retry);
+    timer_stop(journal->worker->loop, &journal->deferral);
     database_close(journal->database);
     g_free(journal);
 }

@@ -126,7 +126,8 @@ CAUCUS_API bool caucus_add_agent(struct caucus_host *host, const struct caucus_a
 /* Begins a clean stop of one agent; CAUCUS_EVENT_STOPPED follows. From any thread. */
 CAUCUS_API bool caucus_remove_agent(struct caucus_host *host, const char *id,
                                     struct caucus_error *error);
-/* Adds the agents of a fleet file, and follows its edits. Before the host runs. */
+/* Adds the agents of a fleet file, and follows its edits. Before the host runs. Unless "threads"
+ * is set, a fleet of a thousand or more gets several loops. */
 CAUCUS_API bool caucus_add_fleet(struct caucus_host *host, const char *path,
                                  struct caucus_error *error);
 

@@ -66,6 +66,9 @@ static void leave_step(struct election *election)
 
 static void enter(struct election *election, enum phase phase)
 {
+    /* Should a crash lose this, the same vote is sent again and found to be on file. */
+    bool can_wait = election->phase == PHASE_CHOSEN && phase == PHASE_CAST &&
+                    !script_has(election->voter->agent->script, "on_vote");
     leave_step(election);
     election->phase = phase;
     if (phase > PHASE_INVITED)
@@ -78,7 +81,10 @@ static void enter(struct election *election, enum phase phase)
         election->attempts++;
         election->attempt_counted = true;
     }
-    election_save(election);
+    if (can_wait)
+        journal_save_soon(election->voter->station->journal, &election->record);
+    else
+        election_save(election);
 }
 
 void election_tell(struct election *election, enum news news)
