@@ -37,6 +37,22 @@ file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS host/cli/*.c)
 file(GLOB_RECURSE binding_sources CONFIGURE_DEPENDS bindings/*.c)
 list(FILTER host_sources EXCLUDE REGEX "/host/cli/")
 
+# Builds the files below scripts/ that match the patterns into the table of core/embedded.h.
+function(embed_scripts output)
+  list(TRANSFORM ARGN PREPEND scripts/)
+  file(GLOB_RECURSE paths CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/scripts ${ARGN})
+  foreach(path ${paths})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS scripts/${path})
+    file(READ scripts/${path} bytes HEX)
+    string(REGEX REPLACE ".." "\\\\x\\0" bytes "${bytes}")
+    string(APPEND entries "    {\"${path}\", \"${bytes}\"},\n")
+  endforeach()
+  file(CONFIGURE OUTPUT ${output} CONTENT
+    "#include \"core/embedded.h\"\nconst struct embedded_file embedded_files[] = {\n${entries}    {0}};\n")
+endfunction()
+embed_scripts(embedded_files.c rules/*.lua)
+list(APPEND host_sources ${PROJECT_BINARY_DIR}/embedded_files.c)
+
 # Only the bindings are given Lua's headers, so the compiler keeps Lua out of host/.
 add_library(caucus_host OBJECT ${host_sources})
 target_link_libraries(caucus_host PUBLIC caucus_common)

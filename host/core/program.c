@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "core/clock.h"
+#include "core/embedded.h"
 #include "core/error.h"
 #include "core/folder_watch.h"
 #include "core/source_file.h"
@@ -87,8 +88,9 @@ static void aim(struct programs *programs)
     g_hash_table_iter_init(&all, programs->by_path);
     for (void *program; g_hash_table_iter_next(&all, NULL, &program);) {
         g_hash_table_iter_init(&files, ((struct program *)program)->files);
-        for (void *path; g_hash_table_iter_next(&files, &path, NULL);)
-            g_ptr_array_add(paths, path);
+        for (void *path, *file; g_hash_table_iter_next(&files, &path, &file);)
+            if (((struct source_file *)file)->on_disk)
+                g_ptr_array_add(paths, path);
     }
     folder_watch_aim(programs->watch, paths);
     programs->aim_stale = false;
@@ -230,15 +232,26 @@ unsigned program_revision(const struct program *program)
     return program->revision;
 }
 
+static GBytes *chunk_at(struct program *program, const char *path, const char *text,
+                        const char *module, struct caucus_error *error)
+{
+    struct source_file *file = g_hash_table_lookup(program->files, path);
+    return source_file_chunk(file ? file : add_file(program, path, text), module, error);
+}
+
 static GBytes *module_chunk(struct program *program, const char *module, struct caucus_error *error)
 {
-    if (!program->folder) {
-        fail(error, CAUCUS_NOT_FOUND, "a script given as text has no folder");
-        return NULL;
+    struct caucus_error why = {CAUCUS_NOT_FOUND, "a script given as text has no folder"};
+    GBytes *chunk = NULL;
+    if (program->folder) {
+        g_autofree char *path = g_build_filename(program->folder, module, NULL);
+        chunk = chunk_at(program, path, NULL, module, &why);
     }
-    g_autofree char *path = g_build_filename(program->folder, module, NULL);
-    struct source_file *file = g_hash_table_lookup(program->files, path);
-    return source_file_chunk(file ? file : add_file(program, path, NULL), module, error);
+    if (!chunk && why.code == CAUCUS_NOT_FOUND && embedded_text(module))
+        chunk = chunk_at(program, module, embedded_text(module), module, &why);
+    if (!chunk)
+        fail(error, why.code, "%s", why.message);
+    return chunk;
 }
 
 bool program_lend_chunk(struct program *program, const char *module,

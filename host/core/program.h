@@ -30,8 +30,8 @@ const char *program_folder(const struct program *program);
 unsigned program_revision(const struct program *program);
 
 /* Lends `use` the compiled script, or with `module`, that file relative to the script's folder.
- * From then on the file is watched, even if it is missing (CAUCUS_NOT_FOUND). `use` runs under a
- * lock, and must return. */
+ * From then on the file is watched, even if it is missing; then an embedded file of that name
+ * stands in, or the error is CAUCUS_NOT_FOUND. `use` runs under a lock, and must return. */
 bool program_lend_chunk(struct program *program, const char *module,
                         void (*use)(void *context, GBytes *chunk), void *context,
                         struct caucus_error *error);
