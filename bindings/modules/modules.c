@@ -21,3 +21,15 @@ bool module_push_opener(lua_State *L, const char *name)
     }
     return false;
 }
+
+const char *module_push_names(lua_State *L)
+{
+    luaL_Buffer names;
+    luaL_buffinit(L, &names);
+    for (size_t i = 0; i < G_N_ELEMENTS(modules); i++) {
+        luaL_addstring(&names, i > 0 ? ", " : "");
+        luaL_addstring(&names, modules[i].name);
+    }
+    luaL_pushresult(&names);
+    return lua_tostring(L, -1);
+}

@@ -61,9 +61,9 @@ static int require(lua_State *L)
         return 1;
     if (!push_loader(L, name))
         raise_error(L,
-                    "module '%s' not found: it is not one of the host's, and there is no %s.lua "
-                    "beside the script (installed and C modules need --trusted)",
-                    name, luaL_gsub(L, name, ".", "/"));
+                    "module '%s' not found: it is not one of the host's (%s), and there is no "
+                    "%s.lua beside the script (installed and C modules need --trusted)",
+                    name, module_push_names(L), luaL_gsub(L, name, ".", "/"));
 
     lua_pushvalue(L, NAME);
     lua_call(L, 1, 1);
