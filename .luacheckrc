@@ -15,5 +15,5 @@ files["bench"] = { std = "+agent" }
 files["spec"] = { std = "+busted" }
 files[".luacheckrc"] = { std = "+luacheckrc" }
 
--- These files only describe functions, so nothing uses their arguments.
-files["scripts/annotations"] = { unused_args = false }
+-- These files only describe functions, so nothing uses their arguments or classes.
+files["scripts/annotations"] = { unused_args = false, ignore = { "241" } }

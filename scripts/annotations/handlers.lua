@@ -1,0 +1,30 @@
+---@meta _
+-- The functions that a script may define for the host to call. See docs/lua.md.
+
+---Called once for each invitation. If it raises or returns nothing, no vote is sent, and the
+---invitation is offered again later.
+---@param info voting.Info
+---@param custom table The invitation's `custom_data`; `{}` if it has none.
+---@return voting.Choice? choice
+---@return string? problem With `nil`, the reason for the log.
+function choose(info, custom) end
+
+---Called when the agent's vote has settled.
+---@param task_id string
+---@param outcome voting.Outcome
+function on_vote(task_id, outcome) end
+
+---Called when a task that the agent was invited to, won or watches is complete. It has no time
+---limit, and is called again if it fails or is cut short.
+---@param task_id string
+---@param report voting.Report
+---@param attempt integer 1 for the first call.
+function on_result(task_id, report, attempt) end
+
+---Called when a version of the script starts. It may run for as long as that version does.
+---@param reason "start"|"reload"
+function on_start(reason) end
+
+---Called when a version of the script is replaced, or the agent stops.
+---@param reason "stop"|"reload"
+function on_stop(reason) end
