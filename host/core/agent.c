@@ -14,6 +14,8 @@
 /* A version that lacks a handler of the one before may be a file that is half written. */
 static const double LOST_HANDLER_SECONDS = 2;
 static const double REQUEST_GRACE_SECONDS = 1, REQUEST_CHECK_SECONDS = 0.005;
+/* A top level cannot be paused, so an endless one must not be run for each of a thousand agents. */
+enum { MOST_OVERRUNS = 2 };
 
 static const struct capability *const *capabilities_of(const struct agent *agent)
 {
@@ -62,9 +64,18 @@ static struct script *load_version(struct agent *agent, struct caucus_error *err
                                    char **traceback)
 {
     agent->revision = program_revision(agent->program);
-    struct script *script = script_load(agent, error, traceback);
-    if (!script)
+    if (program_overruns(agent->program, 0) >= MOST_OVERRUNS) {
+        fail(error, CAUCUS_LIMIT, "the top level of %s has passed a limit in other agents",
+             program_name(agent->program));
         return NULL;
+    }
+    struct caucus_error why;
+    struct script *script = script_load(agent, &why, traceback);
+    if (!script) {
+        program_overruns(agent->program, why.code == CAUCUS_LIMIT);
+        fail(error, why.code, "%s", why.message);
+        return NULL;
+    }
     script_warn_of_typos(script);
     if (has_a_handler(agent, script, error) && (agent->bare || agent_admits(agent, script, error)))
         return script;

@@ -23,7 +23,7 @@ struct program {
     GHashTable *files;        /* by path */
     unsigned users;
     bool reload_wanted;
-    atomic_uint revision;
+    atomic_uint revision, overruns;
 };
 
 struct programs {
@@ -77,6 +77,7 @@ static enum file_state check_program(struct program *program)
     for (GSList *each = changed; each; each = each->next)
         source_file_adopt(each->data);
     program->reload_wanted = false;
+    program->overruns = 0;
     program->revision++;
     return FILE_CHANGED;
 }
@@ -237,6 +238,11 @@ static GBytes *chunk_at(struct program *program, const char *path, const char *t
 {
     struct source_file *file = g_hash_table_lookup(program->files, path);
     return source_file_chunk(file ? file : add_file(program, path, text), module, error);
+}
+
+unsigned program_overruns(struct program *program, unsigned more)
+{
+    return program->overruns += more;
 }
 
 static GBytes *module_chunk(struct program *program, const char *module, struct caucus_error *error)

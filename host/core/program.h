@@ -28,6 +28,8 @@ const char *program_name(const struct program *program);
 const char *program_folder(const struct program *program);
 /* Moves once changed content has settled. */
 unsigned program_revision(const struct program *program);
+/* How often the top level of this revision has overrun, after adding `more`. */
+unsigned program_overruns(struct program *program, unsigned more);
 
 /* Lends `use` the compiled script, or with `module`, that file relative to the script's folder.
  * From then on the file is watched, even if it is missing; then an embedded file of that name
