@@ -1,0 +1,205 @@
+local support = require "spec.support"
+
+local AGENT = [[
+local caucus, voting = require "caucus", require "voting"
+function on_start(reason) print("start", caucus.id, reason, caucus.settings.pick) end
+function on_stop(reason) print("stop", caucus.id, reason) end
+function choose(info) return caucus.settings.pick or voting.options(info)[1] end
+function on_result(task_id) print("result", caucus.id, task_id) end
+]]
+
+local function entry(id, more)
+  return ("{ id = %q, script = 'agent.lua', %s }"):format(id, more or "")
+end
+
+local function list(...)
+  return "return {\n" .. table.concat({ ... }, ",\n") .. "\n}"
+end
+
+local function crowd_of(count)
+  local ids = {}
+  for i = 1, count do
+    ids[i] = "peer-" .. i
+  end
+  return ids, ([[local all = {}
+    for i = 1, %d do all[i] = { id = "peer-" .. i, script = "agent.lua" } end
+    return all]]):format(count)
+end
+
+describe("a fleet", function()
+  local service
+
+  before_each(function() service = support.upstream { redis = support.redis() } end)
+
+  local function spawn(fleet, files, ...)
+    return support.spawn({ "--fleet", "team/fleet.lua", ... }, {
+      env = service:environment(),
+      files = support.merge({ ["team/fleet.lua"] = fleet, ["team/agent.lua"] = AGENT }, files),
+    })
+  end
+
+  local function listening(ids)
+    for _, id in ipairs(ids) do
+      service:wait_for_subscriber(id)
+    end
+    return ids
+  end
+
+  it("gives each agent its script and its settings, over those of --set", function()
+    spawn(list(entry("a", "settings = { pick = 'b' }"), entry "b", "{ id = 'c', script = 'other.lua' }"),
+      { ["team/other.lua"] = "function choose() return 'a' end" }, "--set", "pick=c")
+    local task = service:open_election { peers = listening { "a", "b", "c" } }
+    task:wait()
+    assert.are.same({ a = { selected_option = "b" }, b = { selected_option = "c" },
+      c = { selected_option = "a" } }, task:votes())
+  end)
+
+  for _, threads in ipairs { "1", "3" } do
+    it(("follows edits without disturbing the rest, on %s #threads"):format(threads), function()
+      local host = spawn(list(entry "stays", entry "goes", entry "changes"), {}, "--threads", threads)
+      listening { "stays", "goes", "changes" }
+
+      host.folder:save("team/fleet.lua",
+        list(entry "stays", entry "comes", entry("changes", "settings = { pick = 'stays' }")))
+
+      host:wait_for_output "stop\tgoes\tstop"
+      host:wait_for_output "start\tchanges\treload\tstays"
+      local task = service:open_election { peers = listening { "stays", "comes", "changes" } }
+      task:wait()
+      assert.are.same({ selected_option = "stays" }, task:votes().changes)
+      assert.are.same({ "start\tstays\tstart\tnil" }, host:output "start\tstays")
+      assert.are.same({}, host:output "stop\tstays")
+      support.eventually(function() return service.redis:subscribers "goes" == 0 end, "an unsubscribe")
+    end)
+  end
+
+  it("starts an agent that is put back while it is still stopping", function()
+    local slow = AGENT .. [[function on_stop()
+      print "leaving"
+      while not require("voting").get_report("task_gate").winners do caucus.sleep(0.01) end
+    end]]
+    local gate = service:open_election { id = "task_gate", peers = { "x" }, invite = false }
+    local host = spawn(list(entry "a"), { ["team/agent.lua"] = slow })
+    listening { "a" }
+    host.folder:save("team/fleet.lua", "return {}")
+    host:wait_for_output "leaving"
+    host.folder:save("team/fleet.lua", list(entry "a"))
+    host:wait_for_log "1 agents"
+    assert.are.equal(1, #host:output "start\ta")
+
+    gate:complete { "x" }
+
+    service:open_election { peers = listening { "a" } }:wait()
+    assert.are.equal(2, #host:output "start\ta\tstart")
+  end)
+
+  local mistakes = {
+    { list(entry "a", entry "a"), "entry 2 (a): an earlier entry has this id" },
+    { list(entry "a", "{ script = 'agent.lua' }"), "entry 2 (no id): id must be" },
+    { list(entry "a", "{ id = 'b' }"), "entry 2 (b): script must be" },
+    { list(entry "a", "'b'"), "entry 2 (no id): expected a table" },
+    { list(entry("b", "setings = {}")), "entry 1 (b): unknown key 'setings'" },
+    { list(entry("b", "settings = 3")), "entry 1 (b): settings must be" },
+    { list(entry("b", "settings = { f = print }")), "value[1].settings.f is a function" },
+    { list "{ id = 'b', script = 'absent.lua' }", "entry 1 (b): cannot read team/absent.lua" },
+    { list "{ id = 'b', script = 'broken.lua' }", "entry 1 (b): team/broken.lua:1:" },
+    { "return { { id = 'a', ", "team/fleet.lua:1:" },
+    { "", "team/fleet.lua must return a list" },
+  }
+  local broken = { ["team/broken.lua"] = "function choose(" }
+
+  it("is refused at start with the entry named, before any agent acts", function()
+    for _, mistake in ipairs(mistakes) do
+      local host = spawn(mistake[1], broken)
+      assert.is_true(host:wait() == 1 or host.status == 2)
+      assert.matches(mistake[2], host.stderr, 1, true)
+      assert.are.equal("", host.stdout)
+    end
+  end)
+
+  it("stays as it is when an edit is bad", function()
+    local host = spawn(list(entry "old"), broken)
+    listening { "old" }
+    for _, mistake in ipairs(mistakes) do
+      host.folder:save("team/fleet.lua", mistake[1])
+      host:wait_for_log("the running fleet stays", mistake[2])
+    end
+    service:open_election { peers = { "old" } }:wait()
+    assert.are.same({ "start\told\tstart\tnil" }, host:output "start")
+    assert.are.same({}, host:output "stop")
+  end)
+
+  it("applies a refused edit once the script that it names is mended", function()
+    local host = spawn(list(entry "old"), broken)
+    listening { "old" }
+    host.folder:save("team/fleet.lua", list(entry "old", "{ id = 'new', script = 'broken.lua' }"))
+    host:wait_for_log "the running fleet stays"
+    host.folder:save("team/broken.lua", AGENT)
+    assert.are.equal("start\tnew\tstart\tnil", host:wait_for_output "start\tnew")
+  end)
+
+  it("reads a file saved with a byte order mark and CRLF", function()
+    spawn("\239\187\191" .. list(entry "a", entry "b"):gsub("\n", "\r\n") .. "\r\n\r\n")
+    assert.are.same({ "a" }, service:open_election { peers = listening { "a", "b" } }:wait().winners)
+  end)
+
+  it("lets the others vote while one agent spins, one sleeps and one raises", function()
+    local host = spawn(list(entry "fine", "{ id = 'spins', script = 'spins.lua' }",
+      "{ id = 'sleeps', script = 'sleeps.lua' }", "{ id = 'raises', script = 'raises.lua' }"), {
+      ["team/spins.lua"] = "function choose() print 'spinning' while true do end end",
+      ["team/sleeps.lua"] = "function choose() require('caucus').sleep(math.huge) end",
+      ["team/raises.lua"] = "function choose() error 'no' end",
+    }, "--cpu-limit", "500", "--grace", "0")
+    service:open_election { peers = listening { "spins", "sleeps", "raises" } }
+    host:wait_for_output "spinning"
+
+    local task = service:open_election { peers = listening { "fine" } }
+
+    host:wait_for_output("result\tfine", task.id)
+    assert.are.same({}, host:log "CPU limit")
+  end)
+
+  it("does not run an endless top level once for each agent", function()
+    local ids, fleet = crowd_of(50)
+    local host = spawn(fleet, {}, "--cpu-limit", "0.1")
+    listening(ids)
+    host.folder:save("team/agent.lua", "while true do end")
+    host:wait_until(function() return #host:log "reload failed" == #ids end, "every refusal")
+    assert.are.equal(2, #host:log "--cpu-limit")
+  end)
+
+  it("holds elections and reloads across four #threads", function()
+    local ids, fleet = crowd_of(40)
+    local host = spawn(fleet, {}, "--threads", "4")
+    listening(ids)
+    for round = 1, 3 do
+      local task = service:open_election { peers = ids }
+      host.folder:save("team/agent.lua", AGENT .. "-- " .. round)
+      host:wait_until(function()
+        return #host:output("result", task.id) >= #ids and #host:output("start", "reload") >= round * #ids
+      end, "every result and reload")
+      assert.are.equal(#ids, #task.attempts)
+    end
+    assert.are.equal(0, host:stop())
+    assert.are.equal(3 * #ids, #host:output "result")
+    assert.are.equal(#ids, #host:output("stop\t", "\tstop"))
+  end)
+
+  it("keeps up with a Redis on default settings when 2,000 peers get 100 MB at once", function()
+    local ids, fleet = crowd_of(2000)
+    local host = spawn(fleet, {
+      ["team/agent.lua"] = "function choose() print 'asked' return require('voting').ABSTAIN end",
+    }, "--log-level", "warn")
+    listening(ids)
+    local task = service:open_election { peers = ids, invite = false }
+    local invitation = task:invitation()
+    invitation.event_data.voting_info.voting_options_map = { x = "x" }
+    invitation.event_data.custom_data = { padding = ("x"):rep(50000) }
+
+    service.redis:command("EVAL", "for i = 1, 2000 do redis.call('PUBLISH', 'peer-' .. i, ARGV[1]) end",
+      "0", support.json.encode(invitation))
+
+    assert.are.equal(#ids, #host:wait_for_lines(#ids))
+    assert.are.same({}, host:log "Redis")
+  end)
+end)
