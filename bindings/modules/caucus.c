@@ -74,6 +74,7 @@ int open_caucus(lua_State *L)
     push_log(L);
     lua_setfield(L, -2, "log");
     add_futures(L);
+    add_run(L);
     add_store(L);
     add_timers(L);
     return 1;

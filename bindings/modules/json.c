@@ -1,8 +1,6 @@
 /* The `caucus.json` module. */
-#include "core/json.h"
 #include "core/bounds.h"
 #include "modules/modules.h"
-#include "runtime/arguments.h"
 #include "runtime/json_bridge.h"
 
 /* json.encode(value) -> text */
@@ -18,12 +16,7 @@ static int encode(lua_State *L)
 static int decode(lua_State *L)
 {
     luaL_checktype(L, 1, LUA_TSTRING);
-    struct caucus_error error;
-    json_t *value = json_parse(lua_tostring(L, 1), lua_rawlen(L, 1), &error);
-    if (!value)
-        return push_failure(L, &error);
-    json_push_owned(L, value);
-    return 1;
+    return json_push_decoded(L, 1);
 }
 
 /* json.array([list]) -> the list, marked so that it is an array even when empty */

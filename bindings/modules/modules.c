@@ -6,6 +6,7 @@
 
 static const luaL_Reg modules[] = {
     {"caucus", open_caucus},
+    {"caucus.http", open_http},
     {"caucus.json", open_json},
     {"cjson", luaopen_cjson},
     {"voting", open_voting},

@@ -9,10 +9,12 @@ bool module_push_opener(lua_State *L, const char *name);
 const char *module_push_names(lua_State *L);
 
 int open_caucus(lua_State *L);
+int open_http(lua_State *L);
 int open_json(lua_State *L);
 int open_voting(lua_State *L);
 
 /* These add functions to `caucus`, which is on top of the stack. */
 void add_futures(lua_State *L);
+void add_run(lua_State *L);
 void add_store(lua_State *L);
 void add_timers(lua_State *L);

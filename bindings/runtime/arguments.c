@@ -100,7 +100,7 @@ bool push_option(lua_State *L, int index, const char *key, int type)
     }
     lua_pushstring(L, key);
     int found = lua_rawget(L, index);
-    if (found != LUA_TNIL && found != type)
+    if (found != LUA_TNIL && found != type && type != LUA_TNONE)
         raise_error(L, "option '%s' must be a %s, not a %s", key, lua_typename(L, type),
                     lua_typename(L, found));
     return found != LUA_TNIL;
@@ -132,6 +132,16 @@ bool switch_option(lua_State *L, int index, const char *key)
     return on;
 }
 
+size_t bytes_option(lua_State *L, int index, const char *key, size_t most)
+{
+    bool set = push_option(L, index, key, LUA_TNUMBER);
+    lua_Integer bytes = set ? lua_tointeger(L, -1) : (lua_Integer)most;
+    if (bytes < 1 || (size_t)bytes > most)
+        raise_error(L, "option '%s' must be a number of bytes from 1 to %I", key, (lua_Integer)most);
+    lua_pop(L, 1);
+    return (size_t)bytes;
+}
+
 static void fill_metatable(lua_State *L, const luaL_Reg *methods)
 {
     lua_newtable(L);
@@ -144,19 +154,24 @@ static void fill_metatable(lua_State *L, const luaL_Reg *methods)
     lua_setfield(L, -2, "__metatable");
 }
 
+void push_metatable(lua_State *L, const char *type, const luaL_Reg *methods)
+{
+    if (luaL_getmetatable(L, type) != LUA_TNIL)
+        return;
+    /* Registered last, so that running out of memory cannot leave it half made. */
+    lua_pop(L, 1);
+    lua_newtable(L);
+    fill_metatable(L, methods);
+    lua_pushstring(L, type);
+    lua_setfield(L, -2, "__name");
+    lua_pushvalue(L, -1);
+    lua_setfield(L, LUA_REGISTRYINDEX, type);
+}
+
 void *new_object(lua_State *L, size_t size, const char *type, const luaL_Reg *methods)
 {
     void *object = memset(lua_newuserdatauv(L, size, 1), 0, size);
-    if (luaL_getmetatable(L, type) == LUA_TNIL) {
-        /* Registered last, so that running out of memory cannot leave it half made. */
-        lua_pop(L, 1);
-        lua_newtable(L);
-        fill_metatable(L, methods);
-        lua_pushstring(L, type);
-        lua_setfield(L, -2, "__name");
-        lua_pushvalue(L, -1);
-        lua_setfield(L, LUA_REGISTRYINDEX, type);
-    }
+    push_metatable(L, type, methods);
     lua_setmetatable(L, -2);
     return object;
 }

@@ -20,12 +20,17 @@ double check_seconds(lua_State *L, int index);
 /* Checks that the argument is absent, nil, or a table with only these `keys`, which end in NULL.
  * The functions below then read it. Strings stay valid while the table holds them. */
 void check_options(lua_State *L, int index, const char *const *keys);
-/* Pushes the option, or nil, and returns whether it is set. Raises if it is not of `type`. */
+/* Pushes the option, or nil, and returns whether it is set. Raises if it is not of `type`,
+ * which is LUA_TNONE for any. */
 bool push_option(lua_State *L, int index, const char *key, int type);
 const char *text_option(lua_State *L, int index, const char *key, const char *otherwise);
 double seconds_option(lua_State *L, int index, const char *key, double otherwise);
 bool switch_option(lua_State *L, int index, const char *key);
+/* From 1 to `most`, which is also the default. */
+size_t bytes_option(lua_State *L, int index, const char *key, size_t most);
 
 /* Pushes a zeroed userdata with `methods` and one user value. A script can reach neither its
  * metatable nor a method whose name starts with "__". */
 void *new_object(lua_State *L, size_t size, const char *type, const luaL_Reg *methods);
+/* Pushes such a metatable, which is made at its first use. */
+void push_metatable(lua_State *L, const char *type, const luaL_Reg *methods);

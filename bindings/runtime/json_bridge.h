@@ -11,6 +11,8 @@
 void json_push(lua_State *L, json_t *value);
 /* Takes `value`, which has no such owner. */
 void json_push_owned(lua_State *L, json_t *value);
+/* Pushes the value that the string at `index` spells, or nil, message, code. Returns how many. */
+int json_push_decoded(lua_State *L, int index);
 void json_push_null(lua_State *L);
 /* Makes the table on top of the stack an array. */
 void json_mark_array(lua_State *L);

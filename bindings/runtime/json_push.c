@@ -1,6 +1,9 @@
 /* The bridge from JSON to Lua. */
 #include "runtime/json_bridge.h"
 
+#include "core/json.h"
+#include "runtime/arguments.h"
+
 enum { MANY_MEMBERS = 64, MEMBERS_PER_KIB = 6 };
 
 void json_push_null(lua_State *L)
@@ -72,4 +75,14 @@ void json_push_owned(lua_State *L, json_t *value)
     json_decref(value);
     if (status != LUA_OK)
         lua_error(L);
+}
+
+int json_push_decoded(lua_State *L, int index)
+{
+    struct caucus_error error;
+    json_t *value = json_parse(lua_tostring(L, index), lua_rawlen(L, index), &error);
+    if (!value)
+        return push_failure(L, &error);
+    json_push_owned(L, value);
+    return 1;
 }

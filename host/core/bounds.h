@@ -11,4 +11,7 @@ enum {
     MAX_RESPONSE_BYTES = 64 * MEBIBYTE,
     MAX_JSON_BYTES = 64 * MEBIBYTE,
     MAX_JSON_DEPTH = 200,
+    MAX_OUTPUT_BYTES = 64 * MEBIBYTE, /* of each stream of a program that a script runs */
+    MAX_OPERATIONS_AT_ONCE = 32,      /* an agent's HTTP requests; and likewise its programs */
+    MAX_OPEN_FILES = 64,              /* of a script */
 };

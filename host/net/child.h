@@ -1,0 +1,37 @@
+/* child.h: runs another program on a loop, with no shell, and collects what it writes.
+ *
+ * The program gets a session of its own, and none of the host's descriptors or secret variables.
+ * Its whole process group is killed when it exits, when it is cancelled and when the host dies. */
+#pragma once
+
+#include "core/loop.h"
+
+struct child;
+
+/* Nothing here is used after child_start. */
+struct child_request {
+    const char *path;               /* absolute */
+    const char *const *arguments;   /* from its own name on; ends in NULL */
+    const char *const *environment; /* optional, over the host's: name, value, ..., NULL */
+    const char *folder;             /* optional */
+    const char *input;
+    size_t input_length;
+    size_t output_limit; /* bytes, for each of the two streams */
+};
+
+struct child_result {
+    int status; /* -1 if a signal ended it */
+    int signal; /* 0 if it exited */
+    GString *out, *err;
+};
+
+/* It gets one of the two. It owns `result`, and ends it with child_result_free. */
+typedef void child_done(void *context, struct child_result *result,
+                        const struct caucus_error *error);
+
+/* NULL if it cannot start. Else `done` runs once, later, and the handle is valid until then. */
+struct child *child_start(struct loop *loop, const struct child_request *request, child_done *done,
+                          void *context, struct caucus_error *error);
+/* Kills it; `done` does not run. Accepts NULL. */
+void child_cancel(struct child *child);
+void child_result_free(void *result);
