@@ -23,6 +23,13 @@ void call_wake(struct call *call)
         job_queue(script->loop, &script->turn);
 }
 
+static void wake_first(struct call *call)
+{
+    call_wake(call);
+    g_queue_unlink(&call->script->ready, &call->ready_link);
+    g_queue_push_head_link(&call->script->ready, &call->ready_link);
+}
+
 /* Coroutines */
 
 static int give_thread(lua_State *L)
@@ -173,9 +180,7 @@ static void step(struct call *call)
         finish(call, NULL, NULL);
     } else if (call->pause == PAUSE_PREEMPTED) {
         /* First in line, so that other agents run meanwhile, but no other call of this script. */
-        call_wake(call);
-        g_queue_unlink(&script->ready, &call->ready_link);
-        g_queue_push_head_link(&script->ready, &call->ready_link);
+        wake_first(call);
     }
 }
 
@@ -233,7 +238,10 @@ struct call *call_new(struct script *script, lua_CFunction body, const struct ca
     if (request->background && script->retired)
         call->doom = CAUCUS_CANCELLED;
     list_append(&script->calls, &call->link, call);
-    call_wake(call);
+    if (request->first)
+        wake_first(call);
+    else
+        call_wake(call);
     return call;
 }
 

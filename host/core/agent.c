@@ -99,7 +99,8 @@ static void start_version(struct agent *agent)
 {
     const char *reason = agent->version == 1 ? "start" : "reload";
     agent->script_started = true;
-    call_with_reason(agent, (struct call_request){"on_start", .background = true}, reason, NULL);
+    call_with_reason(agent, (struct call_request){"on_start", .background = true, .first = true},
+                     reason, NULL);
     script_start(agent->script);
     for (const struct capability *const *each = capabilities_of(agent); *each; each++)
         if ((*each)->start && !agent_stopping(agent))

@@ -45,6 +45,7 @@ struct call_request {
     double time_limit;    /* seconds; 0 for none */
     bool wants_value;     /* else what it returns need not be data */
     bool background;      /* it, and whatever it spawns, ends when the script is retired */
+    bool first;           /* it goes ahead of the calls that are waiting to run */
 };
 
 /* Lasts until the callback returns. */
