@@ -25,6 +25,8 @@ struct command {
 };
 
 extern const struct command run_command;
+extern const struct command check_command;
+extern const struct command try_command;
 
 /* Reads the flags, and the variables that no flag overrides. False, having said why, on a mistake.
  * Sets `*help` if that was asked for. Either way, end with invocation_clear. */

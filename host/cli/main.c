@@ -8,6 +8,8 @@
 
 static const struct command *const commands[] = {
     &run_command,
+    &check_command,
+    &try_command,
 };
 
 static void print_overview(FILE *stream)

@@ -48,6 +48,8 @@ struct caucus_config {
 
     /* The embedder hands messages to voting_deliver, so agents need no bus. No option sets it. */
     bool local_bus;
+    /* Scripts are read once, and never watched or reloaded. No option sets it. */
+    bool fixed_scripts;
 };
 
 extern const struct option config_options[];

@@ -100,7 +100,7 @@ struct caucus_host *caucus_new(struct caucus_config *config,
     }
 
     struct loop *loop = host_first_worker(host)->loop;
-    host->programs = programs_new(loop, on_programs_changed, host);
+    host->programs = programs_new(loop, config->fixed_scripts ? NULL : on_programs_changed, host);
     host->doorbell = g_new(uv_async_t, 1);
     uv_async_init(loop_uv(loop), host->doorbell, on_doorbell);
     host->doorbell->data = host;

@@ -130,13 +130,14 @@ struct programs *programs_new(struct loop *loop, void (*changed)(void *context),
         .loop = loop,
         .changed = changed,
         .context = context,
-        .watch = folder_watch_new(loop, check_soon, programs),
+        .watch = changed ? folder_watch_new(loop, check_soon, programs) : NULL,
         .check.fire = check_all,
         .all = g_hash_table_new(NULL, NULL),
         .by_path = g_hash_table_new(g_str_hash, g_str_equal),
     };
     pthread_mutex_init(&programs->lock, NULL);
-    timer_start(loop, &programs->check, POLL_SECONDS);
+    if (programs->watch)
+        timer_start(loop, &programs->check, POLL_SECONDS);
     return programs;
 }
 
@@ -153,6 +154,8 @@ void programs_free(struct programs *programs)
 
 void programs_reload(struct programs *programs)
 {
+    if (!programs->watch)
+        return;
     pthread_mutex_lock(&programs->lock);
     GHashTableIter all;
     g_hash_table_iter_init(&all, programs->all);

@@ -8,7 +8,7 @@
 struct programs;
 struct program;
 
-/* `changed` runs on `loop` after some program's revision has moved. */
+/* `changed` runs on `loop` after some program's revision has moved. With NULL, none ever does. */
 struct programs *programs_new(struct loop *loop, void (*changed)(void *context), void *context);
 void programs_free(struct programs *programs);
 /* On the loop: moves every revision, whether or not a file changed. */

@@ -83,6 +83,18 @@ char *ballot_from_choice(const json_t *choice, const json_t *options, struct cau
     return NULL;
 }
 
+bool ballot_from_result(const struct call_result *result, const json_t *info, char **ballot,
+                        struct caucus_error *error)
+{
+    *ballot = NULL;
+    if (g_strcmp0(result->tag, TAG_ABSTAIN) == 0)
+        return true;
+    bool checked = g_strcmp0(result->tag, TAG_UNCHECKED) != 0;
+    *ballot = ballot_from_choice(
+        result->value, checked ? json_object_get(info, "voting_options_map") : NULL, error);
+    return *ballot != NULL;
+}
+
 struct vote_id vote_id_new(void)
 {
     struct vote_id id;

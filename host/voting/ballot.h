@@ -11,6 +11,10 @@
 /* The vote_data, as text for the caller to free, for an option id or a table. NULL if it is
  * neither, or names an option that `options` lacks. A NULL `options` allows any. */
 char *ballot_from_choice(const json_t *choice, const json_t *options, struct caucus_error *error);
+/* The same for a call of choose that was given `info` and did not fail. `*ballot` is NULL for an
+ * abstention. */
+bool ballot_from_result(const struct call_result *result, const json_t *info, char **ballot,
+                        struct caucus_error *error);
 
 struct vote_id {
     char text[sizeof "123e4567-e89b-42d3-a456-426614174000"];

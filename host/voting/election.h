@@ -64,6 +64,8 @@ void election_save(struct election *election);
 
 /* handlers.c: the steps that call the script. */
 void step_choose(struct election *election);
+struct call *call_choose(struct agent *agent, const struct notice *invitation, call_done *done,
+                         void *context);
 /* Its call of choose is over, or no longer matters. */
 void end_choosing(struct election *election);
 void step_deliver(struct election *election);

@@ -57,28 +57,32 @@ static void on_chosen(void *context, const struct call_result *result)
     struct election *election = context;
     struct call_result outcome = *result;
     struct caucus_error why;
-    bool abstained = g_strcmp0(result->tag, TAG_ABSTAIN) == 0;
     char *ballot = NULL;
-    if (!result->error && !abstained) {
-        struct notice notice;
-        message_notice(election->invitation, &notice, NULL);
-        bool checked = g_strcmp0(result->tag, TAG_UNCHECKED) != 0;
-        ballot = ballot_from_choice(
-            result->value, checked ? json_object_get(notice.info, "voting_options_map") : NULL,
-            &why);
-        outcome.error = ballot ? NULL : &why;
-    }
+    struct notice notice;
+    message_notice(election->invitation, &notice, NULL);
+    if (!result->error && !ballot_from_result(result, notice.info, &ballot, &why))
+        outcome.error = &why;
     end_choosing(election);
 
     if (outcome.error) {
         note_failure(election, "choose", CAUCUS_EVENT_CHOOSE_FAILED, &outcome);
         election_follow(election); /* the task may complete without this vote */
-    } else if (abstained) {
+    } else if (!ballot) {
         announce_vote(election, "abstained", "no vote was sent");
         election_tell(election, NEWS_ABSTENTION);
     } else {
         election_choose(election, ballot);
     }
+}
+
+struct call *call_choose(struct agent *agent, const struct notice *invitation, call_done *done,
+                         void *context)
+{
+    json_auto_t *custom = invitation->custom ? json_incref(invitation->custom) : json_object();
+    struct call_request request = {"choose", .arguments = {invitation->info, custom},
+                                   .time_limit = agent->worker->config->time_limit,
+                                   .wants_value = true};
+    return script_call(agent->script, &request, done, context);
 }
 
 void step_choose(struct election *election)
@@ -100,12 +104,9 @@ void step_choose(struct election *election)
     struct notice notice;
     message_begin_reading(election->invitation);
     message_notice(election->invitation, &notice, NULL); /* it was checked on arrival */
-    json_auto_t *custom = notice.custom ? json_incref(notice.custom) : json_object();
-    struct call_request request = {
-        "choose", {notice.info, custom}, agent->worker->config->time_limit, .wants_value = true};
     voter->choosing++;
     election->version = agent->version;
-    election->call = script_call(agent->script, &request, on_chosen, election);
+    election->call = call_choose(agent, &notice, on_chosen, election);
     call_hurry(election->call); /* a quick answer spares the journal the invitation */
 }
 

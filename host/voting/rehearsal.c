@@ -1,0 +1,146 @@
+#include "voting/rehearsal.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "core/bounds.h"
+#include "core/error.h"
+#include "core/host.h"
+#include "core/json.h"
+#include "voting/documents.h"
+#include "voting/election.h"
+
+enum { PEERS = 3 };
+
+struct loading {
+    struct worker *worker;
+    struct agent_spec spec;
+    struct caucus_error *error;
+    struct agent *agent;
+};
+
+static void load(void *data)
+{
+    struct loading *loading = data;
+    loading->agent = agent_new(loading->worker, &loading->spec, loading->error);
+}
+
+struct agent *rehearsal_load(struct caucus_host *host, const char *path, const char *id,
+                             json_t *settings, struct caucus_error *error)
+{
+    struct program *program = program_open(host->programs, path, NULL);
+    struct loading loading = {
+        host_first_worker(host), {id, program, settings, .bare = true}, .error = error};
+    worker_call(loading.worker, load, &loading);
+    program_unref(program);
+    return loading.agent;
+}
+
+/* Invitations */
+
+static json_t *invite_to_task(const json_t *task, const char *task_id, json_t *custom)
+{
+    static const char *const stored_names[][2] = {
+        {"title", "topic_title"},
+        {"description", "topic_description"},
+        {"voting_options", "voting_options_map"},
+        {"voting_metadata", "voting_option_metadata_map"},
+        {"supported_protocols", "supported_protocols"},
+        {"voting_request", "voting_message_request_creator"},
+    };
+    const json_t *spec = json_object_get(task, "subject_spec");
+    json_auto_t *info = json_pack("{s:s}", "social_task_id", task_id);
+    for (size_t i = 0; i < G_N_ELEMENTS(stored_names); i++)
+        json_object_set(info, stored_names[i][1], json_object_get(spec, stored_names[i][0]));
+    return notice_make_invitation(info, custom);
+}
+
+/* Takes `message`, and hands it back if an agent would answer it. */
+static json_t *checked(json_t *message, struct caucus_error *error)
+{
+    struct notice notice;
+    if (notice_read(message, &notice, error) &&
+        (notice.kind == NOTICE_INVITATION ||
+         fail(error, CAUCUS_INVALID,
+              "it is neither an invitation, whose event_type is \"voting_invite\", nor a task, "
+              "which has a subject_spec")))
+        return message;
+    json_decref(message);
+    return NULL;
+}
+
+static json_t *peers_with(const char *id)
+{
+    static const char *const usual[PEERS] = {REHEARSAL_AGENT, "agent-b", "agent-c"};
+    json_t *peers = json_array();
+    for (size_t i = 0; i < PEERS; i++)
+        json_array_append_new(peers, json_string(usual[i]));
+    if (!json_array_has(peers, id))
+        json_array_set_new(peers, 0, json_string(id));
+    return peers;
+}
+
+json_t *rehearsal_plan_invitation(const json_t *plan, const char *id, struct caucus_error *error)
+{
+    json_auto_t *whole = plan ? json_deep_copy(plan) : json_object();
+    json_object_set_new(whole, "peers", peers_with(id));
+    json_auto_t *task = task_for_peers(whole, id, error);
+    const char *task_id = json_text_at(whole, "task_id");
+    if (!task)
+        return NULL;
+    return checked(
+        invite_to_task(task, task_id ? task_id : REHEARSAL_TASK, json_object_get(whole, "custom")),
+        error);
+}
+
+json_t *rehearsal_invitation(json_t *document, struct caucus_error *error)
+{
+    const json_t *spec = json_object_get(document, "subject_spec");
+    if (!spec)
+        return checked(json_incref(document), error);
+    if (json_is_object(json_object_get(spec, "voting_options")))
+        return invite_to_task(document, REHEARSAL_TASK, NULL);
+    fail(error, CAUCUS_INVALID, "subject_spec.voting_options is not an object");
+    return NULL;
+}
+
+/* A pipe will do too, so the size is known only by reading. */
+static json_t *read_document(const char *path, struct caucus_error *error)
+{
+    FILE *file = fopen(path, "rbe");
+    if (!file) {
+        fail(error, CAUCUS_INVALID, "%s", g_strerror(errno));
+        return NULL;
+    }
+    g_autofree char *text = g_malloc(MAX_MESSAGE_BYTES + 1);
+    size_t length = fread(text, 1, MAX_MESSAGE_BYTES + 1, file);
+    json_t *document = NULL;
+    if (ferror(file))
+        fail(error, CAUCUS_INVALID, "%s", g_strerror(errno));
+    else if (length > MAX_MESSAGE_BYTES)
+        fail(error, CAUCUS_INVALID, "it is larger than %d MiB", MAX_MESSAGE_BYTES / MEBIBYTE);
+    else
+        document = json_parse(text, length, error);
+    (void)fclose(file);
+    return document;
+}
+
+json_t *rehearsal_read_invitation(const char *path, struct caucus_error *error)
+{
+    struct caucus_error why;
+    json_auto_t *document = read_document(path, &why);
+    json_t *invitation = document ? rehearsal_invitation(document, &why) : NULL;
+    if (!invitation)
+        fail(error, CAUCUS_INVALID, "%s: %s", path, why.message);
+    return invitation;
+}
+
+struct call *rehearsal_choose(struct agent *agent, const struct notice *invitation, call_done *done,
+                              void *context, struct caucus_error *error)
+{
+    if (script_has(agent->script, "choose"))
+        return call_choose(agent, invitation, done, context);
+    fail(error, CAUCUS_SCRIPT, "%s has no choose", program_name(agent->program));
+    return NULL;
+}
