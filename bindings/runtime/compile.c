@@ -29,6 +29,12 @@ GBytes *script_compile(const char *name, GBytes *text, struct caucus_error *erro
         fail(error, CAUCUS_SCRIPT, "%s is saved as UTF-16; save it as UTF-8", name);
         return NULL;
     }
+    if (length > 0 && *code == *LUA_SIGNATURE) {
+        fail(error, CAUCUS_SCRIPT,
+             "%s starts with an escape character: it is bytecode, or has a terminal's colour codes",
+             name);
+        return NULL;
+    }
     lua_State *L = luaL_newstate();
     if (!L)
         g_error("out of memory");

@@ -45,6 +45,12 @@ describe("caucus check", function()
     assert.matches("did you mean choose?", run.stderr, 1, true)
   end)
 
+  it("names the cause when a script was copied with a terminal's colours", function()
+    local run = check({ ["a.lua"] = "\27[32mfunction choose() end\27[0m" }, "a.lua")
+    assert.are.equal(1, run.status)
+    assert.matches("colour codes", run.stderr, 1, true)
+  end)
+
   it("stops a top level that never ends", function()
     local run = check({ ["a.lua"] = "while true do end" }, "a.lua", "--cpu-limit", "0.05")
     assert.are.equal(1, run.status)
