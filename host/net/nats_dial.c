@@ -1,16 +1,12 @@
 #include "net/nats_dial.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "core/error.h"
+#include "net/nkey.h"
 
 enum { CONNECT_MS = 4000, WRITE_MS = 7000, PING_MS = 4000, UNANSWERED_PINGS = 2 };
-enum { SEED_LENGTH = 58 };
-
-struct creds {
-    char *text;
-    char *jwt, *seed; /* within `text` */
-};
 
 /* nats.c puts credentials between the quotes of its JSON greeting as they are. */
 static char *json_escaped(const char *text)
@@ -62,22 +58,6 @@ static void ignore_error(natsConnection *connection, natsSubscription *subscript
     (void)connection, (void)subscription, (void)status, (void)context;
 }
 
-/* nats.c's own reader fails on a file with CR LF line ends. */
-static bool read_creds(const char *path, struct creds *creds, struct caucus_error *error)
-{
-    g_autoptr(GError) problem = NULL;
-    if (!g_file_get_contents(path, &creds->text, NULL, &problem))
-        return fail(error, CAUCUS_DENIED, "%s", problem->message);
-    char *rest = creds->text;
-    for (char *word; (word = strsep(&rest, " \t\r\n"));)
-        if (g_str_has_prefix(word, "eyJ")) /* how base64 starts a JSON object */
-            creds->jwt = word;
-        else if (g_str_has_prefix(word, "SU") && strlen(word) == SEED_LENGTH)
-            creds->seed = word;
-    return (creds->jwt && creds->seed) ||
-           fail(error, CAUCUS_DENIED, "%s does not hold a user's JWT and seed", path);
-}
-
 static natsStatus give_jwt(char **jwt, char **problem, void *context)
 {
     (void)problem;
@@ -86,11 +66,15 @@ static natsStatus give_jwt(char **jwt, char **problem, void *context)
 }
 
 static natsStatus sign(char **problem, unsigned char **signature, int *length, const char *nonce,
-                       void *seed)
+                       void *key)
 {
     (void)problem;
-    /* An open server sets no challenge, and the library will not sign nothing. */
-    return nats_Sign(seed, nonce && *nonce ? nonce : "-", signature, length);
+    *signature = malloc(NKEY_SIGNATURE_BYTES); /* the library frees it */
+    if (!*signature)
+        return NATS_NO_MEMORY;
+    *length = NKEY_SIGNATURE_BYTES;
+    nkey_sign(key, nonce, nonce ? strlen(nonce) : 0, *signature); /* an open server sets none */
+    return NATS_OK;
 }
 
 static natsStatus configure(natsOptions *options, const struct nats_dial *dial,
@@ -114,7 +98,7 @@ static natsStatus configure(natsOptions *options, const struct nats_dial *dial,
         status = natsOptions_LoadCATrustedCertificates(options, dial->ca_file);
     if (status == NATS_OK && creds->jwt)
         status = natsOptions_SetUserCredentialsCallbacks(options, give_jwt, creds->jwt, sign,
-                                                         creds->seed);
+                                                         creds->key);
     return status;
 }
 
@@ -167,8 +151,8 @@ natsConnection *nats_dial(const struct nats_dial *dial, natsConnectionHandler cl
 {
     struct creds creds = {0};
     natsConnection *connection = NULL;
-    if (!dial->creds_file || read_creds(dial->creds_file, &creds, error))
+    if (!dial->creds_file || creds_read(dial->creds_file, &creds, error))
         connection = connect_with(dial, &creds, closed, context, error);
-    g_free(creds.text);
+    creds_clear(&creds);
     return connection;
 }
