@@ -109,14 +109,19 @@ const struct url *config_service_url(const struct caucus_config *config, enum se
     return url;
 }
 
+struct nats_access config_nats(const struct caucus_config *config)
+{
+    return (struct nats_access){config->nats_url, config->nats_token, config->nats_user,
+                                config->nats_password, config->nats_creds};
+}
+
 struct nats_access config_voting_nats(const struct caucus_config *config)
 {
     const struct url *own = config->voting_nats_url, *shared = config->nats_url;
     bool same_server = own && shared && strcmp(own->text, shared->text) == 0;
     if (own && (!same_server || own->user || config->voting_nats_creds))
         return (struct nats_access){.url = own, .creds_file = config->voting_nats_creds};
-    return (struct nats_access){shared, config->nats_token, config->nats_user,
-                                config->nats_password, config->nats_creds};
+    return config_nats(config);
 }
 
 char *config_state_dir(const struct caucus_config *config, struct caucus_error *error)

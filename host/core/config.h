@@ -38,7 +38,7 @@ struct caucus_config {
     double poll_seconds;
 
     struct url *redis_url;
-    /* Read these through config_voting_nats. */
+    /* Read these through config_nats and config_voting_nats. */
     struct url *voting_nats_url, *nats_url;
     char *voting_nats_creds, *nats_token, *nats_user, *nats_password, *nats_creds;
 
@@ -68,7 +68,9 @@ enum service_part { SERVICE_SUBMISSION, SERVICE_INTAKE, SERVICE_QUERY };
 /* NULL if not set, with a message that names the variable. */
 const struct url *config_service_url(const struct caucus_config *config, enum service_part part,
                                      struct caucus_error *error);
-/* Its `url` is NULL if there is no NATS. Borrows from `config`. */
+/* NATS_URL, and the server for voting. `url` is NULL if there is none. Both borrow from `config`.
+ */
+struct nats_access config_nats(const struct caucus_config *config);
 struct nats_access config_voting_nats(const struct caucus_config *config);
 /* The folder for state, created if need be and private to the user. The caller frees it. */
 char *config_state_dir(const struct caucus_config *config, struct caucus_error *error);

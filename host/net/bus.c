@@ -41,8 +41,7 @@ void bus_init(struct bus *bus, const struct bus_kind *kind, struct loop *loop, s
 {
     *bus = (struct bus){.kind = kind,
                         .loop = loop,
-                        .log = log,
-                        .url = url,
+                        .outage = {.log = log, .name = kind->name, .url = url},
                         .listener = listener ? *listener : (struct bus_listener){0},
                         .channels = text_table_new(),
                         .announce.run = announce};
@@ -147,30 +146,4 @@ void bus_fail_all(GQueue *publications)
         publication->failed = true;
         bus_settle(publication);
     }
-}
-
-void bus_note_down(struct bus *bus, const struct caucus_error *error)
-{
-    /* These will not pass by themselves, so they are news even during an outage. */
-    bool needs_help = error->code == CAUCUS_DENIED || error->code == CAUCUS_TLS;
-    if (bus->outage != CAUCUS_OK && (!needs_help || bus->outage == error->code))
-        return;
-    bus->outage = error->code;
-    log_write(bus->log, needs_help ? CAUCUS_ERROR : CAUCUS_WARN, NULL,
-              "%s at %s is unavailable: %s; retrying", bus_name(bus), bus->url->text,
-              error->message);
-}
-
-void bus_note_up(struct bus *bus)
-{
-    if (bus->outage != CAUCUS_OK)
-        log_write(bus->log, CAUCUS_INFO, NULL, "connected to %s at %s", bus_name(bus),
-                  bus->url->text);
-    bus->outage = CAUCUS_OK;
-}
-
-void bus_note_refusal(struct bus *bus, const char *action, const char *channel, const char *cause)
-{
-    log_write(bus->log, CAUCUS_ERROR, NULL, "%s at %s refused to %s to %s: %s", bus_name(bus),
-              bus->url->text, action, channel, cause);
 }

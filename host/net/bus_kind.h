@@ -2,6 +2,7 @@
 #pragma once
 
 #include "net/bus.h"
+#include "net/outage.h"
 
 /* The reason for dropping a message of more than MAX_MESSAGE_BYTES. */
 #define BUS_TOO_LARGE "too large"
@@ -31,8 +32,7 @@ struct bus_kind {
 struct bus {
     const struct bus_kind *kind;
     struct loop *loop;
-    struct log *log;
-    const struct url *url;
+    struct outage outage;
     struct bus_listener listener;
     GHashTable *channels; /* name to subscription */
 
@@ -40,7 +40,6 @@ struct bus {
     bool interrupted; /* not ready at some time since the last announcement */
     GQueue settled;
     struct job announce;
-    enum caucus_code outage; /* as last logged, or CAUCUS_OK */
 };
 
 void bus_init(struct bus *bus, const struct bus_kind *kind, struct loop *loop, struct log *log,
@@ -55,8 +54,3 @@ void bus_set_ready(struct bus *bus, bool ready);
 void bus_settle(struct publication *publication);
 /* Empties a list of publications, settling each as failed. */
 void bus_fail_all(GQueue *publications);
-
-/* For the log. The first two may be repeated. */
-void bus_note_down(struct bus *bus, const struct caucus_error *error);
-void bus_note_up(struct bus *bus);
-void bus_note_refusal(struct bus *bus, const char *action, const char *channel, const char *cause);

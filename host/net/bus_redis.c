@@ -51,9 +51,9 @@ static struct redis_bus *redis_bus_of(struct bus *bus)
 
 static struct redis *open_connection(struct redis_bus *self, struct redis_listener listener)
 {
-    if (!self->tls && g_str_equal(self->bus.url->scheme, "rediss"))
+    if (!self->tls && g_str_equal(self->bus.outage.url->scheme, "rediss"))
         self->tls = tls_client_context(self->config->ca_file);
-    return redis_new(self->bus.loop, self->bus.url, self->tls, listener);
+    return redis_new(self->bus.loop, self->bus.outage.url, self->tls, listener);
 }
 
 /* The publisher counts towards readiness only on a bus that does nothing else. */
@@ -66,7 +66,7 @@ static void review(struct redis_bus *self)
         answered &= self->subscribers[i].unanswered == 0;
     }
     if (connected && !publisher->away)
-        bus_note_up(&self->bus);
+        outage_end(&self->bus.outage);
     bus_set_ready(&self->bus, connected && answered);
 }
 
@@ -76,7 +76,7 @@ static void on_subscribed(void *context, const redisReply *reply)
     g_autofree char *channel = request->channel;
     struct subscriber *subscriber = request->subscriber;
     if (reply && reply->type == REDIS_REPLY_ERROR)
-        bus_note_refusal(&subscriber->owner->bus, "subscribe", channel, reply->str);
+        outage_note_refusal(&subscriber->owner->bus.outage, "subscribe", channel, reply->str);
     if (--subscriber->unanswered == 0 && reply)
         review(subscriber->owner);
 }
@@ -104,7 +104,7 @@ static void on_subscriber_up(void *context)
 static void on_subscriber_down(void *context, const struct caucus_error *error)
 {
     struct subscriber *subscriber = context;
-    bus_note_down(&subscriber->owner->bus, error);
+    outage_begin(&subscriber->owner->bus.outage, error);
     review(subscriber->owner);
 }
 
@@ -190,7 +190,7 @@ static void on_published(void *context, const redisReply *reply)
     const char *channel = publication->channels[publisher->answered++];
     if (reply->type == REDIS_REPLY_ERROR && !publication->failed) {
         publication->failed = true;
-        bus_note_refusal(publication->bus, "publish", channel, reply->str);
+        outage_note_refusal(&publication->bus->outage, "publish", channel, reply->str);
     }
     publisher->window -= cost(publication);
     if (!publication->channels[publisher->answered]) {
@@ -213,7 +213,7 @@ static void on_publisher_down(void *context, const struct caucus_error *error)
     struct redis_bus *self = context;
     bus_fail_all(&self->publisher.publications);
     self->publisher = (struct publisher){.redis = self->publisher.redis, .away = true};
-    bus_note_down(&self->bus, error);
+    outage_begin(&self->bus.outage, error);
     review(self);
 }
 

@@ -8,24 +8,30 @@
 #include "core/bounds.h"
 #include "core/clock.h"
 #include "core/error.h"
-#include "core/text.h"
 #include "net/nats_dial.h"
 #include "net/tls.h"
 
 enum {
     FLUSH_MS = 7000,
+    PUSH_MS = 1,
     MOST_PROBES = 10, /* a batch; each holds up the subscriptions that were allowed */
     INBOX_BYTES = 128 * MEBIBYTE,
+    OUTBOX_BYTES = 64 * MEBIBYTE,
     MESSAGE_BYTES = 256, /* what a message is taken to cost beyond its data */
 };
 
 /* nats.c's own deadline covers neither the name lookup nor the TLS handshake. */
 static const double DIAL_SECONDS = 12;
 
+struct arrival {
+    size_t subscription;
+    natsMsg *message;
+};
+
 /* What the loop has yet to hear of, in the order in which it is told. */
 struct news {
-    bool up;
-    GPtrArray *messages;
+    size_t max_payload; /* set when the link has come up */
+    GArray *arrivals;
     size_t bytes, overflow;
     GQueue answered;
     bool down;
@@ -42,11 +48,13 @@ struct nats_link {
     pthread_t thread;
     bool has_thread;
     struct timer deadline;
+    GQueue outbox;
+    struct job hand_over; /* the outbox, so that the thread is woken once for many orders */
 
     /* The thread's. */
     struct nats_dial dial;
     natsConnection *connection;
-    GHashTable *subscriptions; /* by subject */
+    GHashTable *subscriptions; /* by id */
     struct caucus_error error; /* the loop's, once it is told `down` */
 
     pthread_mutex_t lock; /* guards the rest */
@@ -54,23 +62,33 @@ struct nats_link {
     GQueue orders;
     struct news news;
     bool posted, lost;
-    atomic_bool closed; /* by the owner; after that the loop may be gone */
+    atomic_bool closed;    /* by the owner; after that the loop may be gone */
+    atomic_bool abandoned; /* closed, and nothing more may be sent */
+    atomic_size_t backlog; /* the cost of the orders that are not sent yet */
 };
 
-static void free_message(void *message)
-{
-    natsMsg_Destroy(message);
-}
+/* Tells on_message whose message it has. */
+struct route {
+    struct nats_link *link;
+    size_t subscription;
+};
 
 static struct news no_news(void)
 {
-    return (struct news){.messages = g_ptr_array_new_with_free_func(free_message)};
+    return (struct news){.arrivals = g_array_new(FALSE, FALSE, sizeof(struct arrival))};
 }
 
 static void clear_news(struct news *news)
 {
-    g_ptr_array_free(news->messages, TRUE);
+    for (unsigned i = 0; i < news->arrivals->len; i++)
+        natsMsg_Destroy(g_array_index(news->arrivals, struct arrival, i).message);
+    g_array_free(news->arrivals, TRUE);
     nats_orders_clear(&news->answered);
+}
+
+static size_t cost(const struct nats_order *order)
+{
+    return MESSAGE_BYTES + (order->message ? g_bytes_get_size(order->message) : 0);
 }
 
 static struct nats_link *retain(struct nats_link *link)
@@ -95,15 +113,17 @@ static void release(void *context)
 static void tell(struct nats_link *link, const struct news *news)
 {
     const struct nats_listener *listener = &link->listener;
-    if (news->up) {
+    if (news->max_payload) {
         timer_stop(link->loop, &link->deadline);
-        listener->up(listener->context);
+        listener->up(listener->context, news->max_payload);
     }
-    for (unsigned i = 0; i < news->messages->len; i++) {
-        const natsMsg *message = news->messages->pdata[i];
-        const char *data = natsMsg_GetData(message);
-        listener->message(listener->context, natsMsg_GetSubject(message), data ? data : "",
-                          (size_t)natsMsg_GetDataLength(message));
+    for (unsigned i = 0; i < news->arrivals->len; i++) {
+        struct arrival arrival = g_array_index(news->arrivals, struct arrival, i);
+        const char *data = natsMsg_GetData(arrival.message);
+        struct nats_message message = {
+            natsMsg_GetSubject(arrival.message), natsMsg_GetReply(arrival.message),
+            data ? data : "", (size_t)natsMsg_GetDataLength(arrival.message), arrival.message};
+        listener->message(listener->context, arrival.subscription, &message);
     }
     if (news->overflow)
         listener->overflowed(listener->context, news->overflow);
@@ -142,11 +162,13 @@ static void on_message(natsConnection *connection, natsSubscription *subscriptio
                        void *context)
 {
     (void)connection, (void)subscription;
-    struct nats_link *link = context;
+    const struct route *route = context;
+    struct nats_link *link = route->link;
     pthread_mutex_lock(&link->lock);
     if (link->news.bytes < INBOX_BYTES) {
         link->news.bytes += (size_t)natsMsg_GetDataLength(message) + MESSAGE_BYTES;
-        g_ptr_array_add(link->news.messages, message);
+        g_array_append_vals(link->news.arrivals, &(struct arrival){route->subscription, message},
+                            1);
     } else {
         link->news.overflow++;
         natsMsg_Destroy(message);
@@ -165,40 +187,63 @@ static void on_closed(natsConnection *connection, void *context)
     release(link);
 }
 
-static natsStatus subscribe(struct nats_link *link, const char *subject)
+static void free_route(void *context)
 {
+    struct route *route = context;
+    release(route->link);
+    g_free(route);
+}
+
+static natsStatus subscribe(struct nats_link *link, const struct nats_order *order,
+                            const char *subject)
+{
+    struct route *route = g_new(struct route, 1);
+    *route = (struct route){retain(link), order->id};
     natsSubscription *subscription;
     natsStatus status =
-        natsConnection_Subscribe(&subscription, link->connection, subject, on_message, link);
-    if (status != NATS_OK)
-        return status;
-    g_hash_table_insert(link->subscriptions, g_strdup(subject), subscription);
-    natsSubscription_SetPendingLimits(subscription, -1, -1); /* on_message is the one bound */
-    status = natsSubscription_SetOnCompleteCB(subscription, release, retain(link));
-    if (status != NATS_OK)
+        order->queue
+            ? natsConnection_QueueSubscribe(&subscription, link->connection, subject, order->queue,
+                                            on_message, route)
+            : natsConnection_Subscribe(&subscription, link->connection, subject, on_message, route);
+    if (status == NATS_OK) {
+        g_hash_table_insert(link->subscriptions, GSIZE_TO_POINTER(order->id), subscription);
+        natsSubscription_SetPendingLimits(subscription, -1, -1); /* on_message is the one bound */
+        status = natsSubscription_SetOnCompleteCB(subscription, free_route, route);
+    }
+    if (status != NATS_OK) {
         link->references--; /* never the last: this thread has one */
+        g_free(route);
+    }
     return status;
 }
 
-static void unsubscribe(struct nats_link *link, const char *subject)
+static natsStatus publish(struct nats_link *link, const struct nats_order *order,
+                          const char *subject)
 {
-    void *key, *subscription;
-    if (!g_hash_table_steal_extended(link->subscriptions, subject, &key, &subscription))
-        return;
-    natsSubscription_Destroy(subscription);
-    g_free(key);
+    size_t length = 0;
+    const char *data = order->message ? g_bytes_get_data(order->message, &length) : NULL;
+    if (!order->reply && !order->headers)
+        return natsConnection_Publish(link->connection, subject, data, (int)length);
+    natsMsg *message = NULL;
+    natsStatus status = natsMsg_Create(&message, subject, order->reply, data, (int)length);
+    for (char **header = order->headers; status == NATS_OK && header && *header; header += 2)
+        status = natsMsgHeader_Add(message, header[0], header[1]);
+    if (status == NATS_OK)
+        status = natsConnection_PublishMsg(link->connection, message);
+    natsMsg_Destroy(message);
+    return status;
 }
 
 static natsStatus carry_out(struct nats_link *link, const struct nats_order *order,
                             const char *subject)
 {
     switch (order->verb) {
-    case NATS_VERB_SUBSCRIBE: return subscribe(link, subject);
-    case NATS_VERB_UNSUBSCRIBE: unsubscribe(link, subject); return NATS_OK;
-    case NATS_VERB_PUBLISH: break;
+    case NATS_VERB_SUBSCRIBE: return subscribe(link, order, subject);
+    case NATS_VERB_PUBLISH: return publish(link, order, subject);
+    case NATS_VERB_UNSUBSCRIBE:
+        g_hash_table_remove(link->subscriptions, GSIZE_TO_POINTER(order->id));
     }
-    return natsConnection_Publish(link->connection, subject, g_bytes_get_data(order->message, NULL),
-                                  (int)g_bytes_get_size(order->message));
+    return NATS_OK;
 }
 
 /* Fails only if the connection does. */
@@ -206,7 +251,7 @@ static natsStatus send_order(struct nats_link *link, struct nats_order *order)
 {
     natsStatus status = NATS_OK;
     for (char **subject = order->subjects; *subject && status == NATS_OK; subject++) {
-        status = link->closed ? NATS_CONNECTION_CLOSED : carry_out(link, order, *subject);
+        status = link->abandoned ? NATS_CONNECTION_CLOSED : carry_out(link, order, *subject);
         if (status == NATS_MAX_PAYLOAD) {
             nats_order_refuse(order, *subject,
                               "the message is larger than the server's max_payload");
@@ -223,12 +268,13 @@ static bool blame(struct nats_link *link, GQueue *batch)
            nats_orders_blame(batch, complaint);
 }
 
-/* Brings out a refusal that a later one hid, by briefly asking for the other subjects again. */
+/* Brings out a refusal that a later one hid, by briefly asking for the other subjects again. Not
+ * for queue groups, where a second member would take messages away. */
 static natsStatus probe(struct nats_link *link, const GQueue *batch)
 {
     LIST_EACH(each, batch) {
         const struct nats_order *order = each->data;
-        if (order->verb != NATS_VERB_SUBSCRIBE || order->refusal)
+        if (order->verb != NATS_VERB_SUBSCRIBE || order->refusal || order->queue)
             continue;
         for (char **subject = order->subjects; *subject; subject++) {
             natsSubscription *second = NULL;
@@ -239,22 +285,54 @@ static natsStatus probe(struct nats_link *link, const GQueue *batch)
     return natsConnection_FlushTimeout(link->connection, FLUSH_MS);
 }
 
-static natsStatus send_batch(struct nats_link *link, GQueue *batch)
+static natsStatus confirm(struct nats_link *link, GQueue *batch)
 {
-    LIST_EACH(each, batch) {
-        natsStatus status = send_order(link, each->data);
-        if (status != NATS_OK)
-            return status;
-    }
     natsStatus status = natsConnection_FlushTimeout(link->connection, FLUSH_MS);
     for (int i = 0; status == NATS_OK && blame(link, batch) && i < MOST_PROBES; i++)
         status = probe(link, batch);
-    if (status != NATS_OK)
-        return status;
+    return status;
+}
+
+/* Left alone, nats.c would hold the batch back for a millisecond. Only a flush writes it now, and
+ * nothing depends on the answer to this one. */
+static natsStatus push(struct nats_link *link, GQueue *batch)
+{
+    natsStatus status = natsConnection_FlushTimeout(link->connection, PUSH_MS);
+    blame(link, batch);
+    return status == NATS_TIMEOUT ? NATS_OK : status;
+}
+
+static void report(struct nats_link *link, GQueue *batch)
+{
+    GQueue answered = G_QUEUE_INIT;
+    for (struct nats_order *order; (order = list_shift(batch));) {
+        link->backlog -= cost(order);
+        if (order->confirm || order->refusal)
+            list_append(&answered, &order->link, order);
+        else
+            nats_order_free(order);
+    }
+    if (!answered.length)
+        return;
     pthread_mutex_lock(&link->lock);
-    nats_orders_move(batch, &link->news.answered);
+    nats_orders_move(&answered, &link->news.answered);
     post_and_unlock(link);
-    return NATS_OK;
+}
+
+static natsStatus send_batch(struct nats_link *link, GQueue *batch)
+{
+    bool wanted = link->closed; /* or closing the socket could discard the last of it */
+    LIST_EACH(each, batch) {
+        struct nats_order *order = each->data;
+        natsStatus status = send_order(link, order);
+        if (status != NATS_OK)
+            return status;
+        wanted |= order->confirm;
+    }
+    natsStatus status = wanted ? confirm(link, batch) : push(link, batch);
+    if (status == NATS_OK)
+        report(link, batch);
+    return status;
 }
 
 static bool wait_for_orders(struct nats_link *link, GQueue *batch)
@@ -263,7 +341,7 @@ static bool wait_for_orders(struct nats_link *link, GQueue *batch)
     while (!link->orders.length && !link->lost && !link->closed)
         pthread_cond_wait(&link->wake, &link->lock);
     nats_orders_move(&link->orders, batch);
-    bool go_on = !link->lost && !link->closed;
+    bool go_on = batch->length && !link->lost;
     pthread_mutex_unlock(&link->lock);
     return go_on;
 }
@@ -280,20 +358,19 @@ static void explain_loss(struct nats_link *link, natsStatus status)
         fail(&link->error, CAUCUS_UNREACHABLE, "the server closed the connection");
 }
 
-static void destroy_subscription(void *subject, void *subscription, void *unused)
+static void destroy_subscription(void *subscription)
 {
-    (void)unused;
     natsSubscription_Destroy(subscription);
-    g_free(subject);
 }
 
 static void serve(struct nats_link *link)
 {
+    int64_t max_payload = natsConnection_GetMaxPayload(link->connection);
     pthread_mutex_lock(&link->lock);
-    link->news.up = true;
+    link->news.max_payload = max_payload > 0 ? (size_t)max_payload : MEBIBYTE;
     post_and_unlock(link);
 
-    link->subscriptions = text_table_new();
+    link->subscriptions = g_hash_table_new_full(NULL, NULL, NULL, destroy_subscription);
     GQueue batch = G_QUEUE_INIT;
     natsStatus status = NATS_OK;
     while (status == NATS_OK && wait_for_orders(link, &batch))
@@ -302,7 +379,6 @@ static void serve(struct nats_link *link)
 
     natsConnection_Close(link->connection); /* first, so that unsubscribing writes nothing */
     explain_loss(link, status);
-    g_hash_table_foreach(link->subscriptions, destroy_subscription, NULL);
     g_hash_table_destroy(link->subscriptions);
     natsConnection_Destroy(link->connection);
 }
@@ -339,6 +415,15 @@ static void on_deadline(struct timer *timer)
     link->listener.down(link->listener.context, &error);
 }
 
+static void hand_over(struct job *job)
+{
+    struct nats_link *link = OWNER(job, struct nats_link, hand_over);
+    pthread_mutex_lock(&link->lock);
+    nats_orders_move(&link->outbox, &link->orders);
+    pthread_mutex_unlock(&link->lock);
+    pthread_cond_signal(&link->wake);
+}
+
 struct nats_link *nats_link_open(struct loop *loop, struct nats_access access, const char *ca_file,
                                  struct nats_listener listener)
 {
@@ -348,6 +433,7 @@ struct nats_link *nats_link_open(struct loop *loop, struct nats_access access, c
                                .loop = loop,
                                .listener = listener,
                                .deadline.fire = on_deadline,
+                               .hand_over.run = hand_over,
                                .dial = nats_dial_copy(access, ca_file),
                                .news = no_news()};
     pthread_mutex_init(&link->lock, NULL);
@@ -366,7 +452,9 @@ struct nats_link *nats_link_open(struct loop *loop, struct nats_access access, c
 void nats_link_close(struct nats_link *link, double patience)
 {
     timer_stop(link->loop, &link->deadline);
+    job_cancel(link->loop, &link->hand_over);
     pthread_mutex_lock(&link->lock);
+    nats_orders_move(&link->outbox, &link->orders);
     link->closed = true;
     pthread_cond_signal(&link->wake);
     pthread_mutex_unlock(&link->lock);
@@ -375,13 +463,18 @@ void nats_link_close(struct nats_link *link, double patience)
     struct timespec until = {(time_t)seconds, (long)(fraction * 1e9)};
     if (link->has_thread && pthread_timedjoin_np(link->thread, NULL, &until) != 0)
         pthread_detach(link->thread);
+    link->abandoned = true;
     release(link);
 }
 
 void nats_link_send(struct nats_link *link, struct nats_order *order)
 {
-    pthread_mutex_lock(&link->lock);
-    list_append(&link->orders, &order->link, order);
-    pthread_cond_signal(&link->wake);
-    pthread_mutex_unlock(&link->lock);
+    link->backlog += cost(order);
+    list_append(&link->outbox, &order->link, order);
+    job_queue(link->loop, &link->hand_over);
+}
+
+bool nats_link_is_full(const struct nats_link *link)
+{
+    return link->backlog >= OUTBOX_BYTES;
 }

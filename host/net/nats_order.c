@@ -2,26 +2,11 @@
 
 #include <string.h>
 
-enum { LONGEST_SUBJECT = 1024 }; /* the server hangs up on a command line of 4 KiB */
-
-bool nats_is_plain_subject(const char *subject)
-{
-    if (*subject == '$' || g_str_has_prefix(subject, "_INBOX.") ||
-        strlen(subject) > LONGEST_SUBJECT)
-        return false;
-    char previous = '.';
-    for (const char *at = subject; *at; previous = *at++)
-        if (g_ascii_iscntrl(*at) || strchr(" *>", *at) || (*at == '.' && previous == '.'))
-            return false;
-    return previous != '.';
-}
-
 struct nats_order *nats_order_new(enum nats_verb verb, const char *const *subjects, GBytes *message)
 {
     struct nats_order *order = g_new(struct nats_order, 1);
-    *order = (struct nats_order){.verb = verb,
-                                 .subjects = g_strdupv((char **)subjects),
-                                 .message = message ? g_bytes_ref(message) : NULL};
+    *order = (struct nats_order){
+        .verb = verb, .subjects = g_strdupv((char **)subjects), .message = message};
     return order;
 }
 
@@ -33,6 +18,17 @@ void nats_order_refuse(struct nats_order *order, const char *subject, const char
     order->refusal = g_strdup(refusal);
 }
 
+void nats_order_free(struct nats_order *order)
+{
+    g_strfreev(order->subjects);
+    g_free(order->queue);
+    g_free(order->reply);
+    g_strfreev(order->headers);
+    g_bytes_unref(order->message);
+    g_free(order->refusal);
+    g_free(order);
+}
+
 void nats_orders_move(GQueue *from, GQueue *to)
 {
     for (struct nats_order *order; (order = list_shift(from));)
@@ -41,12 +37,8 @@ void nats_orders_move(GQueue *from, GQueue *to)
 
 void nats_orders_clear(GQueue *orders)
 {
-    for (struct nats_order *order; (order = list_shift(orders));) {
-        g_strfreev(order->subjects);
-        g_bytes_unref(order->message);
-        g_free(order->refusal);
-        g_free(order);
-    }
+    while (orders->length)
+        nats_order_free(list_shift(orders));
 }
 
 /* A complaint reads: Permissions Violation for Publish to "a.b" */
@@ -71,7 +63,8 @@ bool nats_orders_blame(GQueue *orders, const char *complaint)
         const char *subject = named_subject(order, complaint);
         news |= subject && order->verb == NATS_VERB_SUBSCRIBE && !order->refusal;
         doubt |= subject != NULL;
-        if (subject || (doubt && order->verb == NATS_VERB_PUBLISH))
+        if (subject ||
+            (doubt && order->verb == NATS_VERB_PUBLISH && order->confirm && *order->subjects))
             nats_order_refuse(order, subject, complaint);
     }
     return news;

@@ -1,3 +1,4 @@
+#include "net/nats_message.h"
 #include "net/nats_order.h"
 
 static void only_literal_subjects_are_plain(void)
@@ -13,9 +14,29 @@ static void only_literal_subjects_are_plain(void)
         g_assert_false(nats_is_plain_subject(other[i]));
 }
 
+static void wildcards_are_whole_tokens(void)
+{
+    const char *patterns[] = {"a", "*", ">", "a.*.b", "$SRV.*.>"};
+    for (size_t i = 0; i < G_N_ELEMENTS(patterns); i++)
+        g_assert_true(nats_is_pattern(patterns[i]));
+    const char *other[] = {"", "a*", "*a", ">.a", "a.>b", "*.", "* a"};
+    for (size_t i = 0; i < G_N_ELEMENTS(other); i++)
+        g_assert_false(nats_is_pattern(other[i]));
+}
+
+static void a_header_stays_on_its_line(void)
+{
+    struct nats_outgoing message = {"a", .headers = (const char *const[]){"K", "v: w", NULL}};
+    g_assert_true(nats_outgoing_check(&message, NULL));
+    g_assert_cmpuint(nats_outgoing_size(&message), ==, sizeof "NATS/1.0\r\nK: v: w\r\n\r\n" - 1);
+    message.headers = (const char *const[]){"K", "v\r\nL: w", NULL};
+    g_assert_false(nats_outgoing_check(&message, NULL));
+}
+
 static struct nats_order *add(GQueue *orders, enum nats_verb verb, const char *subject)
 {
     struct nats_order *order = nats_order_new(verb, (const char *const[]){subject, NULL}, NULL);
+    order->confirm = true;
     list_append(orders, &order->link, order);
     return order;
 }
@@ -51,6 +72,8 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/nats_order/subjects", only_literal_subjects_are_plain);
+    g_test_add_func("/nats_order/patterns", wildcards_are_whole_tokens);
+    g_test_add_func("/nats_order/headers", a_header_stays_on_its_line);
     g_test_add_func("/nats_order/publications", a_refused_publication_puts_earlier_ones_in_doubt);
     g_test_add_func("/nats_order/subscriptions", a_refused_subscription_is_news_once);
     return g_test_run();

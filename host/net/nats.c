@@ -1,0 +1,259 @@
+/* Each attempt to connect is a new link: nats.c's own reconnecting can give up for good, and holds
+ * back messages that the caller has been told were not sent. */
+#include "net/nats_client.h"
+
+#include "core/text.h"
+
+/* Credentials for the Agent Fabric allow no other inboxes. */
+#define INBOX_PREFIX "_INBOX.agents."
+
+/* For a clean goodbye to a server that is there. */
+static const double CLOSE_SECONDS = 0.2;
+
+struct nats_subscription {
+    struct nats *nats;
+    size_t id; /* 0 for an inbox that shares a subscription */
+    char *subject, *queue;
+    nats_receiver *receive;
+    void *context;
+};
+
+bool nats_is_up(const struct nats *nats)
+{
+    return nats->up;
+}
+
+bool nats_is_ready(const struct nats *nats)
+{
+    return nats->up && nats->unanswered == 0;
+}
+
+const struct caucus_error *nats_trouble(const struct nats *nats)
+{
+    return nats->trouble.code == CAUCUS_OK ? NULL : &nats->trouble;
+}
+
+size_t nats_max_payload(const struct nats *nats)
+{
+    return nats->max_payload;
+}
+
+void nats_watch(struct nats *nats, struct nats_watcher *watcher)
+{
+    list_append(&nats->watchers, &watcher->link, watcher);
+}
+
+void nats_unwatch(struct nats *nats, struct nats_watcher *watcher)
+{
+    list_remove(&nats->watchers, &watcher->link);
+}
+
+static void announce(struct nats *nats)
+{
+    LIST_EACH(each, &nats->watchers) {
+        struct nats_watcher *watcher = each->data;
+        if (watcher->changed)
+            watcher->changed(watcher);
+    }
+}
+
+static void send_order(const struct nats_subscription *subscription, enum nats_verb verb)
+{
+    struct nats *nats = subscription->nats;
+    if (!nats->link)
+        return;
+    struct nats_order *order =
+        nats_order_new(verb, (const char *const[]){subscription->subject, NULL}, NULL);
+    order->id = subscription->id;
+    order->queue = g_strdup(subscription->queue);
+    order->confirm = verb == NATS_VERB_SUBSCRIBE;
+    nats->unanswered += order->confirm;
+    nats_link_send(nats->link, order);
+}
+
+/* Takes `subject`. */
+static struct nats_subscription *new_subscription(struct nats *nats, char *subject,
+                                                  nats_receiver *receive, void *context)
+{
+    struct nats_subscription *subscription = g_new(struct nats_subscription, 1);
+    *subscription = (struct nats_subscription){
+        .nats = nats, .subject = subject, .receive = receive, .context = context};
+    return subscription;
+}
+
+static void free_subscription(struct nats_subscription *subscription)
+{
+    g_free(subscription->subject);
+    g_free(subscription->queue);
+    g_free(subscription);
+}
+
+struct nats_subscription *nats_subscribe(struct nats *nats, const char *subject, const char *queue,
+                                         nats_receiver *receive, void *context)
+{
+    if (!nats_is_pattern(subject) || (queue && !nats_is_subject(queue)))
+        return NULL;
+    struct nats_subscription *subscription =
+        new_subscription(nats, g_strdup(subject), receive, context);
+    subscription->id = ++nats->last_id;
+    subscription->queue = g_strdup(queue);
+    g_hash_table_insert(nats->subscriptions, GSIZE_TO_POINTER(subscription->id), subscription);
+    send_order(subscription, NATS_VERB_SUBSCRIBE);
+    return subscription;
+}
+
+static void deliver(const struct nats_subscription *subscription,
+                    const struct nats_message *message)
+{
+    if (subscription) /* the message may have been on its way when that ended */
+        subscription->receive(subscription->context, message);
+}
+
+static void sort_reply(void *context, const struct nats_message *message)
+{
+    struct nats *nats = context;
+    deliver(g_hash_table_lookup(nats->inboxes, message->subject), message);
+}
+
+/* The last token is random, so that whoever is given one inbox cannot write to the next. */
+struct nats_subscription *nats_inbox(struct nats *nats, nats_receiver *receive, void *context)
+{
+    if (!nats->has_shared_inbox) {
+        nats->has_shared_inbox = true;
+        nats->name = random_id();
+        g_autofree char *all = g_strconcat(INBOX_PREFIX, nats->name.text, ".*", NULL);
+        nats_subscribe(nats, all, NULL, sort_reply, nats);
+    }
+    char *subject = g_strconcat(INBOX_PREFIX, nats->name.text, ".", random_id().text, NULL);
+    struct nats_subscription *inbox = new_subscription(nats, subject, receive, context);
+    g_hash_table_insert(nats->inboxes, subject, inbox);
+    return inbox;
+}
+
+struct nats_subscription *nats_own_inbox(struct nats *nats, nats_receiver *receive, void *context)
+{
+    g_autofree char *subject = g_strconcat(INBOX_PREFIX, random_id().text, NULL);
+    return nats_subscribe(nats, subject, NULL, receive, context);
+}
+
+const char *nats_subject(const struct nats_subscription *subscription)
+{
+    return subscription->subject;
+}
+
+void nats_unsubscribe(struct nats_subscription *subscription)
+{
+    if (!subscription)
+        return;
+    struct nats *nats = subscription->nats;
+    if (subscription->id) {
+        g_hash_table_remove(nats->subscriptions, GSIZE_TO_POINTER(subscription->id));
+        send_order(subscription, NATS_VERB_UNSUBSCRIBE);
+    } else {
+        g_hash_table_remove(nats->inboxes, subscription->subject);
+    }
+    free_subscription(subscription);
+}
+
+static void on_up(void *context, size_t max_payload)
+{
+    struct nats *nats = context;
+    nats->up = true;
+    nats->trouble.code = CAUCUS_OK;
+    nats->max_payload = max_payload;
+    redial_connected(&nats->redial);
+    outage_end(nats->outage);
+    announce(nats);
+}
+
+static void on_down(void *context, const struct caucus_error *error)
+{
+    struct nats *nats = context;
+    nats->up = false;
+    nats->trouble = *error;
+    nats->unanswered = 0;
+    nats_link_close(g_steal_pointer(&nats->link), 0);
+    timer_start(nats->loop, &nats->retry, redial_delay(&nats->redial));
+    outage_begin(nats->outage, &nats->trouble);
+    nats_requests_fail(nats);
+    announce(nats);
+}
+
+static void on_answered(void *context, const struct nats_order *order)
+{
+    struct nats *nats = context;
+    bool published = order->verb == NATS_VERB_PUBLISH;
+    if (order->refused_subject)
+        outage_note_refusal(nats->outage, published ? "publish" : "subscribe",
+                            order->refused_subject, order->refusal);
+    if (published)
+        nats_requests_answer(nats, order);
+    else if (--nats->unanswered == 0)
+        announce(nats);
+}
+
+static void on_message(void *context, size_t id, const struct nats_message *message)
+{
+    struct nats *nats = context;
+    deliver(g_hash_table_lookup(nats->subscriptions, GSIZE_TO_POINTER(id)), message);
+}
+
+static void on_overflow(void *context, size_t count)
+{
+    struct nats *nats = context;
+    LIST_EACH(each, &nats->watchers) {
+        struct nats_watcher *watcher = each->data;
+        if (watcher->overflowed)
+            watcher->overflowed(watcher, count);
+    }
+}
+
+static void dial(struct timer *timer)
+{
+    struct nats *nats = OWNER(timer, struct nats, retry);
+    struct nats_listener listener = {on_up, on_down, on_answered, on_message, on_overflow, nats};
+    nats->link = nats_link_open(nats->loop, nats->access, nats->ca_file, listener);
+    GHashTableIter all;
+    g_hash_table_iter_init(&all, nats->subscriptions);
+    for (void *subscription; g_hash_table_iter_next(&all, NULL, &subscription);)
+        send_order(subscription, NATS_VERB_SUBSCRIBE);
+}
+
+struct nats *nats_new(struct loop *loop, struct nats_access access, const char *ca_file,
+                      struct outage *outage)
+{
+    struct nats *nats = g_new(struct nats, 1);
+    *nats = (struct nats){.loop = loop,
+                          .access = access,
+                          .ca_file = ca_file,
+                          .outage = outage,
+                          .retry.fire = dial,
+                          .subscriptions = g_hash_table_new(NULL, NULL),
+                          .inboxes = text_table_new(),
+                          .requests = g_hash_table_new(NULL, NULL)};
+    dial(&nats->retry);
+    return nats;
+}
+
+static void free_table(GHashTable *subscriptions)
+{
+    GHashTableIter all;
+    g_hash_table_iter_init(&all, subscriptions);
+    for (void *subscription; g_hash_table_iter_next(&all, NULL, &subscription);)
+        free_subscription(subscription);
+    g_hash_table_destroy(subscriptions);
+}
+
+void nats_free(struct nats *nats)
+{
+    if (!nats)
+        return;
+    if (nats->link)
+        nats_link_close(nats->link, CLOSE_SECONDS);
+    timer_stop(nats->loop, &nats->retry);
+    nats_requests_cancel(nats);
+    g_hash_table_destroy(nats->requests);
+    free_table(nats->subscriptions);
+    free_table(nats->inboxes);
+    g_free(nats);
+}

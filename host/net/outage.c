@@ -1,0 +1,29 @@
+#include "net/outage.h"
+
+void outage_begin(struct outage *outage, const struct caucus_error *error)
+{
+    /* These will not pass by themselves, so they are news even during an outage. */
+    bool needs_help = error->code == CAUCUS_DENIED || error->code == CAUCUS_TLS;
+    if (outage->logged != CAUCUS_OK && (!needs_help || outage->logged == error->code))
+        return;
+    outage->logged = error->code;
+    log_write(outage->log, needs_help ? CAUCUS_ERROR : CAUCUS_WARN, NULL,
+              "%s at %s is unavailable: %s; retrying", outage->name, outage->url->text,
+              error->message);
+}
+
+void outage_end(struct outage *outage)
+{
+    if (outage->logged != CAUCUS_OK)
+        log_write(outage->log, CAUCUS_INFO, NULL, "connected to %s at %s", outage->name,
+                  outage->url->text);
+    outage->logged = CAUCUS_OK;
+}
+
+void outage_note_refusal(struct outage *outage, const char *action, const char *channel,
+                         const char *cause)
+{
+    if (log_quota_allows(&outage->refusals))
+        log_write(outage->log, CAUCUS_ERROR, NULL, "%s at %s refused to %s to %s: %s", outage->name,
+                  outage->url->text, action, channel, cause);
+}

@@ -1,0 +1,20 @@
+/* outage.h: logs a server's absence once, with its cause, and its return. */
+#pragma once
+
+#include "core/log.h"
+#include "core/url.h"
+
+/* Set the first three, which are borrowed, and zero the rest. */
+struct outage {
+    struct log *log;
+    const char *name; /* such as "NATS" */
+    const struct url *url;
+    enum caucus_code logged;
+    struct log_quota refusals;
+};
+
+/* The first two may be repeated. */
+void outage_begin(struct outage *outage, const struct caucus_error *error);
+void outage_end(struct outage *outage);
+void outage_note_refusal(struct outage *outage, const char *action, const char *channel,
+                         const char *cause);
