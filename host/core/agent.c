@@ -99,6 +99,7 @@ static void start_version(struct agent *agent)
 {
     const char *reason = agent->version == 1 ? "start" : "reload";
     agent->script_started = true;
+    agent->worker->counts.starting -= agent->version == 1;
     call_with_reason(agent, (struct call_request){"on_start", .background = true, .first = true},
                      reason, NULL);
     script_start(agent->script);
@@ -147,10 +148,17 @@ static const char *lost_handler(const struct agent *agent, const struct script *
     return NULL;
 }
 
+static void set_rejection(struct agent *agent, const char *message)
+{
+    agent->worker->counts.outdated += (message != NULL) - (agent->rejection != NULL);
+    g_free(agent->rejection);
+    agent->rejection = g_strdup(message);
+}
+
 static void reject(struct agent *agent, const struct caucus_error *why, const char *traceback)
 {
-    g_free(agent->rejection);
-    agent->rejection = g_strdup(why->message);
+    agent->worker->counts.rejections++;
+    set_rejection(agent, why->message);
     agent_log_failure(agent, "reload failed, so the old version stays",
                       &(struct call_result){.error = why, .traceback = traceback});
     agent_emit(agent, (struct caucus_event){CAUCUS_EVENT_REJECTED, .message = why->message});
@@ -184,7 +192,8 @@ static void reload(struct agent *agent)
     agent->script = fresh;
     agent->script_started = false;
     agent->version++;
-    g_clear_pointer(&agent->rejection, g_free);
+    agent->worker->counts.reloads++;
+    set_rejection(agent, NULL);
     log_write(agent->worker->log, CAUCUS_INFO, agent->id, "reloaded %s (version %u)",
               program_name(agent->program), agent->version);
     agent_review(agent);
@@ -334,6 +343,7 @@ struct agent *agent_new(struct worker *worker, const struct agent_spec *spec,
         .patience.fire = on_patience_over,
     };
     worker_adopt(worker, agent);
+    worker->counts.starting++;
 
     g_autofree char *traceback = NULL;
     agent->script = load_version(agent, error, &traceback);
@@ -362,7 +372,8 @@ void agent_free(struct agent *agent)
     worker_release(worker, agent);
     program_unref(agent->program);
     json_decref(agent->settings);
-    g_free(agent->rejection);
+    worker->counts.starting -= agent->version == 1 && !agent->script_started;
+    set_rejection(agent, NULL);
     g_free(agent->token);
     g_free(agent->id);
     g_free(agent);

@@ -6,6 +6,8 @@
 
 struct agent;
 struct script;
+struct survey;
+struct worker;
 
 /* The functions run on the agent's worker, for every agent that is not bare. Each may be NULL. */
 struct capability {
@@ -18,6 +20,12 @@ struct capability {
     void (*stop)(struct agent *agent);
     /* Whether a request is under way that is worth a moment's wait before the agent goes. */
     bool (*busy)(struct agent *agent);
+
+    /* For the status server; see survey.h. They only look: they find parts, and create none.
+     * `describe` runs for each worker, and gives metrics and connections without a walk over the
+     * agents. `describe_agent` gives work and remarks. */
+    void (*describe)(struct worker *worker, struct survey *survey);
+    void (*describe_agent)(struct agent *agent, struct survey *survey);
 };
 
 /* Ends in NULL. */

@@ -14,6 +14,7 @@ enum config_group {
     CONFIG_BUS = 1 << 4,
     CONFIG_AGENTS = 1 << 5,
     CONFIG_NETWORK = 1 << 6,
+    CONFIG_STATUS = 1 << 15,
 };
 
 /* What it takes to reach one NATS server. Credentials are NULL unless meant for that server. */
@@ -45,6 +46,7 @@ struct caucus_config {
     unsigned threads, max_pending, max_backlog; /* the last in MiB */
     char *ca_file;
     struct url *proxy;
+    char *status_address, *status_token;
 
     /* The embedder hands messages to voting_deliver, so agents need no bus. No option sets it. */
     bool local_bus;

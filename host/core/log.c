@@ -52,7 +52,7 @@ bool log_wants(const struct log *log, enum caucus_level level)
     return log->sink && level >= log->level;
 }
 
-static char *masked(struct log *log, const char *text)
+char *log_mask(struct log *log, const char *text)
 {
     if (!text)
         return NULL;
@@ -70,8 +70,8 @@ void log_emit(struct log *log, struct caucus_log_record record)
 {
     if (!log_wants(log, record.level))
         return;
-    g_autofree char *message = masked(log, record.message);
-    g_autofree char *traceback = masked(log, record.traceback);
+    g_autofree char *message = log_mask(log, record.message);
+    g_autofree char *traceback = log_mask(log, record.traceback);
     record.message = message;
     record.traceback = traceback;
     log->sink(log->context, &record);

@@ -15,6 +15,8 @@ void log_free(struct log *log);
 
 /* From now on `secret` appears in no record. Accepts NULL. */
 void log_hide(struct log *log, const char *secret);
+/* A copy of `text` as a record would have it, which the caller frees. Accepts NULL. */
+char *log_mask(struct log *log, const char *text);
 
 bool log_wants(const struct log *log, enum caucus_level level);
 void log_emit(struct log *log, struct caucus_log_record record);

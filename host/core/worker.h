@@ -11,11 +11,14 @@
 
 struct agent;
 struct agent_spec;
+struct survey;
 
 /* Something other than an agent, such as a server, that the worker waits for when it stops. */
 struct resident {
     /* Call worker_leave, now or once done. */
     void (*stop)(struct resident *resident);
+    /* Optional: gives metrics, connections and work to the status server. See survey.h. */
+    void (*describe)(struct resident *resident, struct survey *survey);
     GList link;
 };
 
@@ -28,6 +31,10 @@ struct worker {
     GQueue agents;
     bool stopping;
     struct script *volatile running; /* the script now on the CPU; the bindings set it */
+    struct {
+        uint64_t starting, outdated; /* agents now: not yet started, and with a rejection */
+        uint64_t reloads, rejections;
+    } counts;
 
     /* Private. */
     GHashTable *by_id;      /* the agents that are not bare */

@@ -75,6 +75,13 @@ bool bus_ready(const struct bus *bus)
     return bus->ready;
 }
 
+void bus_describe(const struct bus *bus, struct survey *survey)
+{
+    bool subscribed = g_hash_table_size(bus->channels) > 0;
+    if (subscribed || bus->ready || *bus->outage.cause) /* else nothing has needed it */
+        outage_describe(&bus->outage, survey, bus->ready, subscribed);
+}
+
 void bus_subscribe(struct bus *bus, const char *channel)
 {
     if (!bus_accepts(bus, channel) || g_hash_table_contains(bus->channels, channel))

@@ -4,6 +4,7 @@
 
 #include "core/config.h"
 #include "core/loop.h"
+#include "core/survey.h"
 
 struct bus;
 
@@ -34,6 +35,8 @@ bool bus_accepts(const struct bus *bus, const char *channel);
  * for a while, and `readiness` follows with true. One that the server denies is logged and does not
  * hold up the others. A bus that has only published is ready while it is connected. */
 bool bus_ready(const struct bus *bus);
+/* Reports it as a connection, an essential one if it has subscriptions. */
+void bus_describe(const struct bus *bus, struct survey *survey);
 
 /* Both ignore a repeat, and a channel that the bus does not accept. */
 void bus_subscribe(struct bus *bus, const char *channel);

@@ -2,6 +2,7 @@
 
 void outage_begin(struct outage *outage, const struct caucus_error *error)
 {
+    g_strlcpy(outage->cause, error->message, sizeof outage->cause);
     /* These will not pass by themselves, so they are news even during an outage. */
     bool needs_help = error->code == CAUCUS_DENIED || error->code == CAUCUS_TLS;
     if (outage->logged != CAUCUS_OK && (!needs_help || outage->logged == error->code))
@@ -18,6 +19,7 @@ void outage_end(struct outage *outage)
         log_write(outage->log, CAUCUS_INFO, NULL, "connected to %s at %s", outage->name,
                   outage->url->text);
     outage->logged = CAUCUS_OK;
+    *outage->cause = '\0';
 }
 
 void outage_note_refusal(struct outage *outage, const char *action, const char *channel,
@@ -26,4 +28,11 @@ void outage_note_refusal(struct outage *outage, const char *action, const char *
     if (log_quota_allows(&outage->refusals))
         log_write(outage->log, CAUCUS_ERROR, NULL, "%s at %s refused to %s to %s: %s", outage->name,
                   outage->url->text, action, channel, cause);
+}
+
+void outage_describe(const struct outage *outage, struct survey *survey, bool ready, bool essential)
+{
+    const char *problem = *outage->cause ? outage->cause : "not subscribed yet";
+    survey_connection(survey, &(struct link_state){outage->name, outage->url->text,
+                                                   ready ? NULL : problem, essential});
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/log.h"
+#include "core/survey.h"
 #include "core/url.h"
 
 /* Set the first three, which are borrowed, and zero the rest. */
@@ -10,6 +11,7 @@ struct outage {
     const char *name; /* such as "NATS" */
     const struct url *url;
     enum caucus_code logged;
+    char cause[200]; /* the latest; empty if there is no outage */
     struct log_quota refusals;
 };
 
@@ -18,3 +20,6 @@ void outage_begin(struct outage *outage, const struct caucus_error *error);
 void outage_end(struct outage *outage);
 void outage_note_refusal(struct outage *outage, const char *action, const char *channel,
                          const char *cause);
+/* Reports the connection to the status server. */
+void outage_describe(const struct outage *outage, struct survey *survey, bool ready,
+                     bool essential);

@@ -44,6 +44,8 @@ static void try_again(struct election *election, enum verdict verdict, const str
     }
 
     election->failures++;
+    station->counts.retries++;
+    record_setback(election, message);
     if (verdict != VERDICT_NOT_ACTIVE) {
         election->maybe_sent |= reply->maybe_done;
         if ((election->failures & (election->failures - 1)) == 0) /* ever more rarely */

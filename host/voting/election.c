@@ -61,6 +61,7 @@ static void leave_step(struct election *election)
     request_cancel(g_steal_pointer(&election->request));
     end_pause(election);
     election->failures = 0;
+    g_clear_pointer(&election->setback, g_free);
     election->doubted_since = 0;
 }
 
@@ -193,6 +194,7 @@ static void take_report(struct election *election, json_t *report)
     if (election->phase == PHASE_INVITED && script_has(agent->script, "choose"))
         log_write(agent->worker->log, CAUCUS_WARN, agent->id,
                   "%s has completed without this agent's vote", election->task_id);
+    record_report(election, report);
     election->report = json_incref(report);
     if (election->phase == PHASE_CHOSEN)
         end_pause(election); /* one more try settles the vote */
@@ -230,6 +232,7 @@ struct election *election_new(struct voter *voter, const char *task_id)
     };
     memcpy(election->task_id, task_id, size);
     g_hash_table_insert(voter->elections, election->task_id, election);
+    voter->station->counts.pending++;
     return election;
 }
 
@@ -239,6 +242,7 @@ void election_free(struct election *election)
     leave_step(election);
     polls_unfollow(&election->follower);
     g_hash_table_remove(election->voter->elections, election->task_id);
+    election->voter->station->counts.pending--;
     message_release(election->invitation);
     json_decref(election->report);
     g_free(election->ballot);

@@ -31,6 +31,7 @@ struct election {
     bool attempt_counted; /* and not yet made */
     bool maybe_sent;
     double doubted_since; /* steady clock: the service has denied or garbled things since then */
+    char *setback;        /* why this step last failed; kept only for the status page */
     json_t *report;
     struct follower follower;
     GQueue awaiting; /* of struct voting_wait */

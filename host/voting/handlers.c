@@ -19,6 +19,7 @@ static void note_failure(struct election *election, const char *handler,
     const struct agent *agent = voter->agent;
     if (agent_stopping(agent) && result->error->code == CAUCUS_CANCELLED)
         return;
+    record_setback(election, result->error->message);
     if (log_quota_allows(&voter->failures)) {
         g_autofree char *what =
             g_strdup_printf("%s failed for %s, which stays pending", handler, election->task_id);
@@ -65,6 +66,7 @@ static void on_chosen(void *context, const struct call_result *result)
     end_choosing(election);
 
     if (outcome.error) {
+        election->voter->station->counts.choose_failures++;
         note_failure(election, "choose", CAUCUS_EVENT_CHOOSE_FAILED, &outcome);
         election_follow(election); /* the task may complete without this vote */
     } else if (!ballot) {
@@ -104,6 +106,7 @@ void step_choose(struct election *election)
     struct notice notice;
     message_begin_reading(election->invitation);
     message_notice(election->invitation, &notice, NULL); /* it was checked on arrival */
+    record_invitation(election, notice.info);
     voter->choosing++;
     election->version = agent->version;
     election->call = call_choose(agent, &notice, on_chosen, election);
@@ -117,6 +120,7 @@ void announce_vote(struct election *election, const char *status, const char *me
     const struct agent *agent = election->voter->agent;
     bool counted = strcmp(status, "qualified") == 0;
     bool lost = strcmp(status, "refused") == 0 || strcmp(status, "disqualified") == 0;
+    record_vote(election, status, message);
     if (counted)
         log_write(agent->worker->log, CAUCUS_INFO, agent->id, "voted in %s: %.200s",
                   election->task_id, election->ballot);
@@ -162,6 +166,7 @@ static void on_delivered(void *context, const struct call_result *result)
 {
     struct election *election = context;
     election->call = NULL;
+    election->voter->station->counts.result_failures += result->error != NULL;
     if (result->error)
         note_failure(election, "on_result", CAUCUS_EVENT_RESULT_FAILED, result);
     else

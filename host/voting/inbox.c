@@ -29,6 +29,7 @@ static void report_drops(struct timer *timer)
 void inbox_note_drop(struct station *station, size_t count, const char *reason)
 {
     station->dropped += count;
+    station->counts.drops += count;
     if (!station->drop_reason) {
         station->drop_reason = g_strdup(reason);
         timer_start(station->worker->loop, &station->report_drops, DROP_REPORT_SECONDS);

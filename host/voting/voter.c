@@ -197,4 +197,6 @@ const struct capability voting_capability = {
     .start = start,
     .stop = stop,
     .busy = busy,
+    .describe = describe_station,
+    .describe_agent = describe_voter,
 };

@@ -7,6 +7,7 @@
 #include "core/agent.h"
 #include "core/journal.h"
 #include "net/bus.h"
+#include "voting/describe.h"
 #include "voting/message.h"
 #include "voting/phase.h"
 #include "voting/polls.h"
@@ -31,6 +32,7 @@ struct station {
     size_t dropped; /* since the last report of it */
     char *drop_reason;
     struct timer report_drops;
+    struct voting_counts counts;
 };
 
 struct account {
