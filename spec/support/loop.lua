@@ -53,7 +53,8 @@ function loop.eventually(check, what, seconds)
     local value = check()
     if value then return value end
     if loop.now() > deadline then
-      error(debug.traceback("gave up waiting for " .. (what or "a condition"), 2), 0)
+      local place = debug.traceback():match "[^%s<]+_spec%.lua:%d+" or "clean-up"
+      error(("%s: gave up waiting for %s"):format(place, what or "a condition"), 0)
     end
     tick:start(10, 10, function() end)
     uv.run "once"

@@ -1,4 +1,5 @@
 -- What upstream accepts on the wire, and how it stores it. Anything malformed raises.
+local uv = require "luv"
 local json = require "spec.support.json"
 
 local forms = {}
@@ -74,7 +75,8 @@ end
 
 -- `offset` seconds from now, as upstream writes a time.
 function forms.time(offset)
-  return os.date("!%Y-%m-%dT%H:%M:%S", os.time() + (offset or 0))
+  local seconds, microseconds = uv.gettimeofday()
+  return os.date("!%Y-%m-%dT%H:%M:%S", seconds + (offset or 0)) .. (".%06d"):format(microseconds)
 end
 
 local function equals(value, wanted)

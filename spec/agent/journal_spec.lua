@@ -1,0 +1,192 @@
+local common = require "spec.agent.common"
+local support = require "spec.support"
+local uv = require "luv"
+
+local DAY = 24 * 60 * 60
+
+local service
+
+before_each(function() service = support.upstream { redis = support.redis() } end)
+
+describe("after kill -9", function()
+  it("during choose, the invitation is offered again, with its custom data", function()
+    local agent = service:start_agent [[
+      local caucus = require "caucus"
+      function choose()
+        caucus.store.set("journal", "flushed")
+        print "thinking"
+        caucus.sleep(500)
+      end]]
+    local task = common.open_unfinished(service, agent, { custom = { pick = "silent" } })
+    agent:wait_for_output "thinking"
+    agent:kill()
+    agent:save "function choose(_, custom) return custom.pick end"
+    agent:restart()
+    assert.are.same({ selected_option = "silent" }, task:wait_for_vote(agent.id))
+  end)
+
+  for moment, fault in pairs {
+    ["before the vote is taken"] = { hold = true },
+    ["before the vote's reply"] = { handled = true, hold = true },
+  } do
+    it(moment .. ", the same ballot is sent, and choose is not asked again", function()
+      local agent = service:start_agent(common.VOTER)
+      service:fail("submit-vote", fault, 1)
+      local task = service:open_election { peers = { agent.id } }
+      task:wait_for_attempts(1)
+      agent = agent:restart()
+      agent:wait_for_output("result " .. task.id .. " won, attempt 1")
+      assert.are.equal(2, #task.attempts)
+      common.assert_one_ballot(task)
+      assert.are.same({}, agent:output "choose")
+      assert.are.same({}, agent:log "another process")
+    end)
+  end
+
+  it("while the task is open, its result still arrives", function()
+    local agent = service:start_agent(common.VOTER)
+    local task = common.open_unfinished(service, agent)
+    service:wait_for_requests("get-report", 2)
+    agent:kill()
+    task:complete()
+    agent:restart():wait_for_output("result " .. task.id .. " won, attempt 1")
+    assert.are.equal(1, #task.attempts)
+  end)
+
+  it("during on_result, it runs again, as the next attempt", function()
+    local agent = service:start_agent(common.voter_with [[
+      function on_result(_, _, attempt) print("attempt " .. attempt) caucus.sleep(500) end
+    ]], { args = { "--grace=0" } })
+    service:open_election { peers = { agent.id } }
+    for attempt = 1, 3 do
+      assert.are.equal("attempt " .. attempt, agent:wait_for_output "attempt")
+      agent = agent:restart()
+    end
+  end)
+
+  it("once on_result has returned, a repeated invitation does nothing", function()
+    local agent = service:start_agent(common.VOTER)
+    local task = common.hold_election(service, agent)
+    common.hold_election(service, agent)
+    agent = agent:restart()
+    task:invite()
+    common.hold_election(service, agent)
+    assert.are.same({}, agent:output(task.id))
+  end)
+end)
+
+describe("a state folder", function()
+  it("is private to the user", function()
+    local without_umask = { "sh", "-c", 'umask 0; exec "$@"', "sh" }
+    local agent = service:start_agent(common.VOTER, { wrapper = without_umask })
+    common.hold_election(service, agent)
+    for _, name in ipairs { ".", table.unpack(agent.folder:list "state") } do
+      local mode = uv.fs_stat(agent.folder:path("state/" .. name)).mode
+      assert.are.equal(0, mode & tonumber("77", 8), name)
+    end
+  end)
+
+  it("is shared by processes with different ids", function()
+    local a = service:start_agent(common.VOTER)
+    local b = service:start_agent(nil, { folder = a.folder, id = "agent-b" })
+    for _ = 1, 50 do
+      service:open_election { peers = { a.id, b.id } }
+    end
+    for _, agent in ipairs { a, b } do
+      agent:wait_for_lines(150)
+      assert.are.equal(50, #agent:output "attempt 1")
+      assert.are.same({}, agent:log "error")
+    end
+  end)
+
+  it("is refused to a second process with the same id", function()
+    local first = service:start_agent(common.VOTER)
+    local second = service:start_agent(nil, { folder = first.folder, ready = false })
+    assert.are_not.equal(0, second:wait())
+    assert.matches("agent-a is already running", second.stderr, 1, true)
+    common.hold_election(service, first)
+  end)
+
+  it("keeps the tasks of different services apart", function()
+    local agent = service:start_agent(common.VOTER)
+    local task = common.hold_election(service, agent)
+    agent:stop()
+    local other = support.upstream { redis = service.redis }
+    agent = other:start_agent(nil, { folder = agent.folder })
+    assert.are.equal(task.id, common.hold_election(other, agent).id)
+  end)
+end)
+
+describe("a journal", function()
+  local function overwrite(from, to)
+    return function(agent)
+      local bytes = agent.folder:read "state/journal.db"
+      agent.folder:write("state/journal.db",
+        bytes:sub(1, from) .. ("?"):rep(to - from) .. bytes:sub(to + 1))
+    end
+  end
+
+  for name, spoil in pairs {
+    ["from a newer version"] = function(agent) common.sql(agent, "PRAGMA user_version = 999") end,
+    ["of another program"] = function(agent) common.sql(agent, "PRAGMA application_id = 1") end,
+    ["with a damaged header"] = overwrite(0, 100),
+    ["with a damaged page"] = overwrite(4096, 8192),
+    ["that is cut short"] = function(agent)
+      agent.folder:write("state/journal.db", agent.folder:read("state/journal.db"):sub(1, 6000))
+    end,
+  } do
+    it(name .. " is refused by name, and left untouched", function()
+      local agent = service:start_agent(common.VOTER)
+      common.hold_election(service, agent)
+      agent:stop()
+      spoil(agent)
+      local before = agent.folder:read "state/journal.db"
+      agent = agent:restart { ready = false }
+      assert.are_not.equal(0, agent:wait())
+      assert.matches(agent.folder:path "state/journal.db", agent.stderr, 1, true)
+      assert.is_true(before == agent.folder:read "state/journal.db")
+    end)
+  end
+
+  it("on a full disk makes work wait until there is room", function()
+    local agent = service:start_agent(common.VOTER)
+    local function limit_files_to(size)
+      support.output_of { "prlimit", "--pid", agent.pid, "--fsize=" .. size .. ":" }
+    end
+    limit_files_to "0"
+    local task = service:open_election { peers = { agent.id } }
+    agent:wait_for_log "cannot write the journal, so work waits"
+    support.pause(0.1)
+    assert.are.same({}, task.attempts)
+
+    limit_files_to "unlimited"
+    agent:wait_for_log "work resumes"
+    agent:wait_for_output("result " .. task.id .. " won, attempt 1")
+  end)
+
+  it("forgets old elections, but none that a task's 30 days could bring back", function()
+    local agent = service:start_agent(common.VOTER)
+    local old, recent = common.hold_election(service, agent), common.hold_election(service, agent)
+    agent:stop()
+    for task, days in pairs { [old] = 40, [recent] = 31 } do
+      common.sql(agent,
+        ("UPDATE finished SET at = at - %d WHERE task = '%s'"):format(days * DAY, task.id))
+    end
+    agent = agent:restart()
+    support.eventually(function()
+      return common.sql(agent, "SELECT task FROM finished") == recent.id .. "\n"
+    end, "pruning")
+    recent:invite()
+    common.hold_election(service, agent)
+    assert.are.same({}, agent:output(recent.id))
+  end)
+
+  it("gives up, with a warning, on a task that has been open for 30 days", function()
+    local agent = service:start_agent(common.VOTER)
+    local task = common.open_unfinished(service, agent)
+    agent:wait_for_output("vote " .. task.id)
+    agent:stop()
+    common.sql(agent, "UPDATE elections SET since = since - " .. 31 * DAY)
+    agent:restart():wait_for_log("warn", "giving up on " .. task.id, "30 days")
+  end)
+end)
