@@ -71,8 +71,10 @@ void config_hide_secrets(const struct caucus_config *config, struct log *log)
         if (option->kind != OPTION_URL)
             continue;
         const struct url *url = G_STRUCT_MEMBER(struct url *, config, option->offset);
-        if (url) /* a user with no password is a token */
-            log_hide(log, url->password ? url->password : url->user);
+        if (!url)
+            continue;
+        log_hide(log, url->password ? url->password : url->user); /* a user alone is a token */
+        log_hide(log, url->basic);
     }
     log_hide(log, config->voting_token);
     log_hide(log, config->nats_token);

@@ -9,6 +9,14 @@ static char *decoded(const char *part)
     return part && *part ? g_uri_unescape_string(part, NULL) : NULL;
 }
 
+static char *basic_credentials(const struct url *url)
+{
+    if (!url->user && !url->password)
+        return NULL;
+    g_autofree char *pair = g_strconcat(url->user ? url->user : "", ":", url->password, NULL);
+    return g_base64_encode((const guchar *)pair, strlen(pair));
+}
+
 static bool check(GUri *uri, const char *const *schemes, struct caucus_error *error)
 {
     const char *host = uri ? g_uri_get_host(uri) : NULL;
@@ -44,6 +52,7 @@ struct url *url_parse(const char *text, const char *const *schemes, struct caucu
         .password = decoded(g_uri_get_password(uri)),
         .text = g_uri_to_string_partial(uri, G_URI_HIDE_USERINFO),
     };
+    url->basic = basic_credentials(url);
     for (size_t end = strlen(url->text); url->text[end - 1] == '/'; end--)
         url->text[end - 1] = '\0';
     return url;
@@ -57,6 +66,7 @@ void url_free(struct url *url)
     g_free(url->host);
     g_free(url->user);
     g_free(url->password);
+    g_free(url->basic);
     g_free(url->text);
     g_free(url);
 }

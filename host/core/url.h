@@ -9,6 +9,7 @@ struct url {
     int port;       /* -1 if not given */
     char *user;     /* decoded, or NULL */
     char *password; /* decoded, or NULL */
+    char *basic;    /* those two as HTTP's basic authentication sends them, or NULL */
     char *text;     /* the whole, less credentials and trailing slashes */
 };
 

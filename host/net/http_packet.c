@@ -95,14 +95,10 @@ static size_t add_method(GString *out, const char *method)
 static void add_authorization(GString *out, const struct http_request *request)
 {
     const struct url *server = request->server;
-    if (request->token) {
+    if (request->token)
         add(out, "Authorization: Bearer ", request->token);
-    } else if (server && (server->user || server->password)) {
-        g_autofree char *pair =
-            g_strconcat(server->user ? server->user : "", ":", server->password, NULL);
-        g_autofree char *encoded = g_base64_encode((const guchar *)pair, strlen(pair));
-        add(out, "Authorization: Basic ", encoded);
-    }
+    else if (server && server->basic)
+        add(out, "Authorization: Basic ", server->basic);
 }
 
 static size_t add_headers(GString *out, const struct http_request *request)

@@ -5,7 +5,7 @@
 
 #define HEADERS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-static const struct url server = {.text = "http://host/base", .user = "u", .password = "p@"};
+static const struct url server = {.text = "http://host/base", .basic = "dTpwQA=="};
 
 static struct http_packet *pack(struct http_request request)
 {
