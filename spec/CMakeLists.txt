@@ -21,7 +21,7 @@ foreach(spec ${specs})
   # ThreadSanitizer runs only the specs that are tagged #threads.
   if(CAUCUS_SANITIZE STREQUAL "thread")
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${spec})
-    file(STRINGS ${spec} tagged REGEX "(describe|it)\\(.*#threads")
+    file(STRINGS ${spec} tagged REGEX "#threads")
     if(NOT tagged)
       continue()
     endif()

@@ -107,6 +107,12 @@ describe("a state folder", function()
     common.hold_election(service, first)
   end)
 
+  it("is not made with --throwaway-state", function()
+    local agent = service:start_agent(common.VOTER, { args = { "--throwaway-state" } })
+    common.hold_election(service, agent)
+    assert.are.same({ "agent.lua" }, agent.folder:list())
+  end)
+
   it("keeps the tasks of different services apart", function()
     local agent = service:start_agent(common.VOTER)
     local task = common.hold_election(service, agent)

@@ -162,6 +162,17 @@ describe("an agent", function()
       agent:wait_for_output("result " .. task.id .. " lost")
     end)
 
+    it("shares its polls with the other agents of its process", function()
+      local agent = service:start_agent(common.VOTER, { args = { "--id=agent-a", "--id=agent-b" } })
+      service:wait_for_subscriber "agent-b"
+      service:fail("get-report", { hold = true }, 1)
+      local task = service:open_election { peers = { "agent-a", "agent-b" } }
+      agent:wait_until(function() return #agent:output "qualified" == 2 end, "both votes")
+      service:wait_for_requests("get-report", 1)[1].respond { json = task.report }
+      agent:wait_until(function() return #agent:output "result" == 2 end, "both results")
+      assert.are.equal(1, #service:requests "get-report")
+    end)
+
     it("ignores word of a finished task in which it had no part", function()
       local agent = service:start_agent(common.VOTER)
       local task = service:open_election { peers = { "other" } }
