@@ -5,22 +5,31 @@
 #include <lua-cjson.h>
 
 static const luaL_Reg modules[] = {
-    {"caucus", open_caucus},
-    {"caucus.http", open_http},
-    {"caucus.json", open_json},
-    {"cjson", luaopen_cjson},
-    {"voting", open_voting},
+    {"caucus", open_caucus},  {"caucus.http", open_http}, {"caucus.json", open_json},
+    {"cjson", luaopen_cjson}, {"voting", open_voting},
 };
+
+static lua_CFunction find_opener(const char *name)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(modules); i++)
+        if (strcmp(modules[i].name, name) == 0)
+            return modules[i].func;
+    return NULL;
+}
+
+bool script_module_exists(const char *name)
+{
+    static const char *const standard[] = {"_G",      "coroutine", "debug", "io",   "math", "os",
+                                           "package", "string",    "table", "utf8", NULL};
+    return find_opener(name) || g_strv_contains(standard, name);
+}
 
 bool module_push_opener(lua_State *L, const char *name)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(modules); i++) {
-        if (strcmp(modules[i].name, name) == 0) {
-            lua_pushcfunction(L, modules[i].func);
-            return true;
-        }
-    }
-    return false;
+    lua_CFunction opener = find_opener(name);
+    if (opener)
+        lua_pushcfunction(L, opener);
+    return opener || extension_push_opener(L, name);
 }
 
 const char *module_push_names(lua_State *L)

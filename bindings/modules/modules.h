@@ -5,6 +5,8 @@
 
 /* Pushes the function that makes the module `name`, if the host has one. */
 bool module_push_opener(lua_State *L, const char *name);
+/* The same, for a module of the embedder's. */
+bool extension_push_opener(lua_State *L, const char *name);
 /* Pushes their names as one string, for messages. */
 const char *module_push_names(lua_State *L);
 

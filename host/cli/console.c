@@ -110,5 +110,6 @@ static void on_event(void *context, const struct caucus_event *event)
 
 struct caucus_callbacks console_callbacks(struct console *console)
 {
-    return (struct caucus_callbacks){on_log, on_output, console->event ? on_event : NULL, console};
+    return (struct caucus_callbacks){on_log, on_output, console->event ? on_event : NULL,
+                                     .context = console};
 }

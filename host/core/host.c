@@ -6,8 +6,10 @@
 #include "core/agent.h"
 #include "core/capability.h"
 #include "core/error.h"
+#include "core/extension.h"
 #include "core/fleet.h"
 #include "core/json.h"
+#include "core/roll_call.h"
 #include "core/state.h"
 
 const char *caucus_version(void)
@@ -15,12 +17,25 @@ const char *caucus_version(void)
     return CAUCUS_VERSION;
 }
 
-static void post_to_each_worker(struct caucus_host *host, void (*function)(void *worker))
+void host_post_to_each_worker(struct caucus_host *host, void (*function)(void *worker))
 {
     for (unsigned i = 0; i < host->workers->len; i++) {
         struct worker *worker = host->workers->pdata[i];
         loop_post(worker->loop, function, worker);
     }
+}
+
+static void announce(struct caucus_host *host, enum caucus_state state)
+{
+    host->announced = state;
+    if (host->callbacks.state)
+        host->callbacks.state(host->callbacks.context, state);
+}
+
+static void on_all_present(struct caucus_host *host)
+{
+    if (host->announced != CAUCUS_STOPPING && !programs_reloading(host->programs))
+        announce(host, CAUCUS_RUNNING);
 }
 
 static void review_agents(void *worker)
@@ -34,7 +49,9 @@ static void on_programs_changed(void *context)
     struct caucus_host *host = context;
     for (unsigned i = 0; i < host->fleets->len; i++)
         fleet_review(host->fleets->pdata[i]);
-    post_to_each_worker(host, review_agents);
+    host_post_to_each_worker(host, review_agents);
+    if (host->announced == CAUCUS_RELOADING)
+        roll_call(host, on_all_present);
 }
 
 static void stop_worker(void *worker)
@@ -45,10 +62,14 @@ static void stop_worker(void *worker)
 static void on_doorbell(uv_async_t *doorbell)
 {
     struct caucus_host *host = doorbell->data;
-    if (host->stop_wanted)
-        post_to_each_worker(host, stop_worker);
-    else if (atomic_exchange(&host->reload_wanted, false))
-        programs_reload(host->programs);
+    if (host->announced == CAUCUS_STOPPING)
+        return;
+    if (host->stop_wanted) {
+        announce(host, CAUCUS_STOPPING);
+        host_post_to_each_worker(host, stop_worker);
+    } else if (atomic_exchange(&host->reload_wanted, false) && programs_reload(host->programs)) {
+        announce(host, CAUCUS_RELOADING);
+    }
 }
 
 static const char **list_handlers(void)
@@ -93,6 +114,7 @@ struct caucus_host *caucus_new(struct caucus_config *config,
     host->handlers = list_handlers();
     host->state = state_new(config);
     host->fleets = g_ptr_array_new_with_free_func(fleet_free);
+    host->extensions = g_ptr_array_new_with_free_func(extension_free);
     host->workers = g_ptr_array_new();
     if (!host_make_room(host, 0, error)) {
         caucus_free(host);
@@ -125,6 +147,7 @@ void caucus_free(struct caucus_host *host)
     for (unsigned i = 0; i < host->workers->len; i++)
         worker_free(host->workers->pdata[i]);
     g_ptr_array_unref(host->workers);
+    g_ptr_array_unref(host->extensions);
     g_free(host->doorbell);
     state_free(host->state);
     g_free(host->handlers);
@@ -208,8 +231,9 @@ static void *run_worker(void *worker)
     return NULL;
 }
 
-void caucus_run(struct caucus_host *host)
+static void *run_host(void *data)
 {
+    struct caucus_host *host = data;
     unsigned count = host->workers->len;
     g_autofree pthread_t *threads = g_new(pthread_t, count);
     for (unsigned i = 1; i < count; i++)
@@ -217,16 +241,29 @@ void caucus_run(struct caucus_host *host)
     worker_run(host_first_worker(host));
     for (unsigned i = 1; i < count; i++)
         pthread_join(threads[i], NULL);
+    return NULL;
 }
 
-static void *run_host(void *host)
+static void begin(void *host)
 {
-    caucus_run(host);
-    return NULL;
+    roll_call(host, on_all_present);
+}
+
+static void launch(struct caucus_host *host)
+{
+    host->launched = true;
+    loop_post(host_first_worker(host)->loop, begin, host);
+}
+
+void caucus_run(struct caucus_host *host)
+{
+    launch(host);
+    run_host(host);
 }
 
 void caucus_start(struct caucus_host *host)
 {
+    launch(host);
     host->in_background = true;
     host->background = start_thread(run_host, host);
 }

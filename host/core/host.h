@@ -14,11 +14,14 @@ struct caucus_host {
     const char **handlers; /* every name that a script may define; ends in NULL */
     struct programs *programs;
     struct state *state;
-    GPtrArray *workers; /* the first runs on the thread of caucus_run, and watches the files */
+    GPtrArray *extensions; /* of struct extension */
+    bool launched;         /* by caucus_run or caucus_start */
+    GPtrArray *workers;    /* the first runs on the thread of caucus_run, and watches the files */
 
     /* Private. */
     GPtrArray *fleets;
     atomic_bool stop_wanted, reload_wanted;
+    enum caucus_state announced;
     uv_async_t *doorbell; /* the one thing that a signal handler may touch */
     pthread_t background;
     bool in_background;
@@ -26,6 +29,8 @@ struct caucus_host {
 
 /* Before it runs: adds the workers that so many agents call for, unless it has an agent already. */
 bool host_make_room(struct caucus_host *host, unsigned agents, struct caucus_error *error);
+/* From any thread. */
+void host_post_to_each_worker(struct caucus_host *host, void (*function)(void *worker));
 
 static inline struct worker *host_first_worker(const struct caucus_host *host)
 {

@@ -32,6 +32,7 @@ struct programs {
     void *context;
     struct folder_watch *watch;
     struct timer check;
+    bool reloading;
 
     pthread_mutex_t lock; /* guards what follows, and the programs and files in it */
     GHashTable *all;
@@ -111,6 +112,8 @@ static void check_all(struct timer *timer)
         changed |= state == FILE_CHANGED;
         settling |= state == FILE_SETTLING;
     }
+    changed |= programs->reloading && !settling;
+    programs->reloading &= settling;
     /* Look once more after aiming: a save just before it raised no event. */
     settling |= programs->aim_stale;
     if (programs->aim_stale)
@@ -152,10 +155,16 @@ void programs_free(struct programs *programs)
     g_free(programs);
 }
 
-void programs_reload(struct programs *programs)
+bool programs_reloading(const struct programs *programs)
+{
+    return programs->reloading;
+}
+
+bool programs_reload(struct programs *programs)
 {
     if (!programs->watch)
-        return;
+        return false;
+    programs->reloading = true;
     pthread_mutex_lock(&programs->lock);
     GHashTableIter all;
     g_hash_table_iter_init(&all, programs->all);
@@ -163,6 +172,7 @@ void programs_reload(struct programs *programs)
         ((struct program *)program)->reload_wanted = true;
     pthread_mutex_unlock(&programs->lock);
     timer_start(programs->loop, &programs->check, 0);
+    return true;
 }
 
 /* Links and ".." stay as they are, because a link may be swapped later. */

@@ -17,6 +17,9 @@ struct call;
 /* The caller owns the result. NULL on a syntax error, with `name` and the line in the message. */
 GBytes *script_compile(const char *name, GBytes *text, struct caucus_error *error);
 
+/* Whether `require(name)` gives one of the host's modules, or of Lua's. From any thread. */
+bool script_module_exists(const char *name);
+
 /* Runs the top level of the agent's program, which has no effect outside the script. On failure
  * `*traceback` may be set to a string that the caller frees. */
 struct script *script_load(struct agent *agent, struct caucus_error *error, char **traceback);

@@ -1,7 +1,8 @@
 /* caucus.h: runs Lua agents inside your program.
  *
  * Strings that you pass are copied. Strings that you are handed last until your callback returns.
- * Like GLib, on which it stands, the library aborts if the process itself runs out of memory. */
+ * The library prints nothing. Its one signal handler is for SIGURG, with which it times scripts.
+ * Like GLib, on which it stands, it aborts if the process itself runs out of memory. */
 #ifndef CAUCUS_H
 #define CAUCUS_H
 
@@ -47,7 +48,8 @@ struct caucus_error {
 /* The stable word that scripts see, such as "timeout". */
 CAUCUS_API const char *caucus_code_name(enum caucus_code code);
 
-/* Settings. Names and values are those of the command's flags, without the dashes. */
+/* Settings. Names and values are those of the command's flags, without the dashes. Setting "status"
+ * to an address gives the host a status server. */
 
 struct caucus_config;
 
@@ -93,14 +95,22 @@ struct caucus_event {
     const char *json;
 };
 
+enum caucus_state {
+    CAUCUS_RUNNING,   /* the agents have started, or have all tried the scripts of a reload */
+    CAUCUS_RELOADING, /* after caucus_reload */
+    CAUCUS_STOPPING,  /* after caucus_stop */
+};
+
 /* Each may be NULL. They run on the loop thread of the agent concerned, so with "threads" above 1
- * several run at once; `log` also runs on a thread that is inside one of these functions. They hold
- * up that loop, and may call only caucus_stop and caucus_reload. */
+ * several run at once; `state` runs on the first loop's. `log` and `output` also run on a thread
+ * that is inside one of this header's functions. They hold up that loop, and may call only
+ * caucus_stop, caucus_reload, caucus_return and caucus_fail. */
 struct caucus_callbacks {
     void (*log)(void *context, const struct caucus_log_record *record);
     /* What a script's `print` wrote, with its newline. */
     void (*output)(void *context, const char *agent, const char *text, size_t length);
     void (*event)(void *context, const struct caucus_event *event);
+    void (*state)(void *context, enum caucus_state state);
     void *context;
 };
 
@@ -137,8 +147,33 @@ CAUCUS_API void caucus_start(struct caucus_host *host);
 /* These two return at once, and are safe from any thread and from a signal handler. */
 CAUCUS_API void caucus_reload(struct caucus_host *host);
 CAUCUS_API void caucus_stop(struct caucus_host *host);
-/* Stops a background host and waits for it first. Accepts NULL. */
+/* Stops a background host and waits for it first. No other thread may be using the host. No
+ * callback runs after this. Accepts NULL. */
 CAUCUS_API void caucus_free(struct caucus_host *host);
+
+/* Your own Lua modules. Values cross as JSON text, so your program needs no Lua. */
+
+/* One call by a script, which waits for the answer while the host goes on. */
+struct caucus_call;
+
+struct caucus_function {
+    const char *name;
+    /* `arguments` is a JSON array. It runs as the callbacks above do, on the agent's loop thread.
+     */
+    void (*run)(void *context, struct caucus_call *call, const char *agent, const char *arguments);
+    double timeout; /* seconds until the script gets nil, message, "timeout"; 0 for never */
+};
+
+/* Lets scripts `require(name)`. `functions` ends with a zeroed entry, and is copied. Before the
+ * host runs, and before adding the agents that need it. */
+CAUCUS_API bool caucus_add_module(struct caucus_host *host, const char *name,
+                                  const struct caucus_function *functions, void *context,
+                                  struct caucus_error *error);
+/* Answer each call exactly once, with one of these, which frees it: inside `run`, or later from any
+ * thread. An answer that comes after a timeout, a stop or even caucus_free is safely dropped.
+ * The script gets the value of `json` (nothing for NULL), or nil, message, code. */
+CAUCUS_API void caucus_return(struct caucus_call *call, const char *json);
+CAUCUS_API void caucus_fail(struct caucus_call *call, enum caucus_code code, const char *message);
 
 #ifdef __cplusplus
 }
