@@ -77,6 +77,8 @@ if(NOT CAUCUS_SANITIZE)
   target_link_libraries(caucus_cli PRIVATE -Wl,--push-state,--no-as-needed ${MIMALLOC} -Wl,--pop-state)
 endif()
 
+include(scripts/packaging/install.cmake)
+
 include(CTest)
 if(BUILD_TESTING)
   add_subdirectory(spec)

@@ -32,3 +32,8 @@ foreach(spec ${specs})
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   configure_test(${name})
 endforeach()
+
+# For operate/library_spec.lua. scripts/check-install builds it as a project of its own.
+add_executable(embed_example ${PROJECT_SOURCE_DIR}/examples/embed/main.c)
+target_compile_options(embed_example PRIVATE -Wno-unused-parameter)
+target_link_libraries(embed_example PRIVATE caucus)

@@ -27,6 +27,11 @@ struct command {
 extern const struct command run_command;
 extern const struct command check_command;
 extern const struct command try_command;
+extern const struct command manual_command;
+extern const struct command completion_command;
+
+/* Each command in turn, then NULL. */
+const struct command *cli_command(size_t index);
 
 /* Reads the flags, and the variables that no flag overrides. False, having said why, on a mistake.
  * Sets `*help` if that was asked for. Either way, end with invocation_clear. */
@@ -34,6 +39,11 @@ bool invocation_parse(struct invocation *invocation, const struct command *comma
                       bool *help);
 void invocation_clear(struct invocation *invocation);
 void print_command_help(const struct command *command);
+/* Of const struct option *: all that the command takes, secrets too. The caller frees the array. */
+GPtrArray *command_options(const struct command *command);
+/* The two columns of an option's help, which the caller frees. */
+char *option_term(const struct option *option);
+char *option_meaning(const struct option *option);
 
 /* These print "caucus: ..." to stderr, and return the exit code that fits. */
 enum exit_code cli_usage_error(const struct invocation *invocation, const char *format, ...)

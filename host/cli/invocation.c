@@ -140,24 +140,42 @@ void invocation_clear(struct invocation *invocation)
 
 /* Help */
 
-static void print_option(const struct option *option)
+GPtrArray *command_options(const struct command *command)
 {
-    g_autoptr(GString) line = g_string_new("  ");
+    g_autoptr(GArray) flags = list_flags(&(struct invocation){.command = command});
+    GPtrArray *options = g_ptr_array_new();
+    for (unsigned i = 0; i < flags->len; i++)
+        g_ptr_array_add(options, (void *)g_array_index(flags, struct flag, i).option);
+    return options;
+}
+
+char *option_term(const struct option *option)
+{
     if (option->secret)
-        g_string_append(line, option->variable);
-    else
-        g_string_append_printf(line, "--%s %s", option->name,
-                               option->value_name ? option->value_name : "");
-    printf("%-*s %s", HELP_COLUMN, line->str, option->help);
+        return g_strdup(option->variable);
+    return g_strconcat("--", option->name, option->value_name ? " " : NULL, option->value_name,
+                       NULL);
+}
+
+char *option_meaning(const struct option *option)
+{
+    GString *text = g_string_new(option->help);
     if (option->kind == OPTION_CHOICE) {
         g_autofree char *choices = g_strjoinv(", ", (char **)option->choices);
-        printf(": %s", choices);
+        g_string_append_printf(text, ": %s", choices);
     }
     if (option->initial)
-        printf(" (%s)", option->initial);
+        g_string_append_printf(text, " (%s)", option->initial);
     if (option->variable && !option->secret)
-        printf(" [$%s]", option->variable);
-    putchar('\n');
+        g_string_append_printf(text, " [$%s]", option->variable);
+    return g_string_free(text, FALSE);
+}
+
+static void print_option(const struct option *option)
+{
+    g_autofree char *term = option_term(option);
+    g_autofree char *meaning = option_meaning(option);
+    printf("  %-*s %s\n", HELP_COLUMN - 2, term, meaning);
 }
 
 void print_command_help(const struct command *command)

@@ -10,7 +10,14 @@ static const struct command *const commands[] = {
     &run_command,
     &check_command,
     &try_command,
+    &manual_command,
+    &completion_command,
 };
+
+const struct command *cli_command(size_t index)
+{
+    return index < G_N_ELEMENTS(commands) ? commands[index] : NULL;
+}
 
 static void print_overview(FILE *stream)
 {

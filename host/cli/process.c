@@ -6,6 +6,7 @@
 
 #include "cli/cli.h"
 #include "cli/console.h"
+#include "cli/systemd.h"
 
 enum { SIGNALLED = 128 };
 
@@ -56,6 +57,8 @@ struct caucus_host *cli_host(struct invocation *invocation,
     invocation->console->event = event;
     invocation->console->context = context;
     struct caucus_callbacks callbacks = console_callbacks(invocation->console);
+    if (invocation->command->groups & CONFIG_STATUS) /* the commands that run as services */
+        callbacks.state = systemd_notify;
     return caucus_new(g_steal_pointer(&invocation->config), &callbacks, error);
 }
 
