@@ -1,7 +1,6 @@
 /* The `caucus` module: who the agent is, its log and its clock. */
 #include <string.h>
 
-#include "core/clock.h"
 #include "modules/modules.h"
 #include "runtime/arguments.h"
 #include "runtime/json_bridge.h"
@@ -29,7 +28,7 @@ static int caucus_sleep(lua_State *L)
 /* caucus.now() -> seconds since 1970 */
 static int caucus_now(lua_State *L)
 {
-    lua_pushnumber(L, clock_wall());
+    lua_pushnumber(L, loop_wall(script_of(L)->loop));
     return 1;
 }
 

@@ -76,7 +76,7 @@ static void call_function(void *context)
 
 static double latest_boundary(const struct script_timer *timer)
 {
-    return floor(clock_wall() / timer->seconds) * timer->seconds;
+    return floor(loop_wall(timer->script->loop) / timer->seconds) * timer->seconds;
 }
 
 static struct store_write *store_boundary(struct script_timer *timer, void (*saved)(void *context))
@@ -112,7 +112,7 @@ static void fire_aligned(struct script_timer *timer)
     }
     /* The wall clock can be set, so it is read again at least every minute. */
     timer_start(timer->script->loop, &timer->timer,
-                fmin(latest + timer->seconds - clock_wall(), MINUTE));
+                fmin(latest + timer->seconds - loop_wall(timer->script->loop), MINUTE));
 }
 
 /* All timers */
@@ -130,7 +130,8 @@ static void fire(struct timer *due)
         standing_end(timer->script, &timer->standing);
     else /* keep the beat, however late this one was */
         timer_start(timer->script->loop, due,
-                    timer->seconds - fmod(clock_steady() - due->due, timer->seconds));
+                    timer->seconds -
+                        fmod(loop_steady(timer->script->loop) - due->due, timer->seconds));
 }
 
 static void begin(struct standing *standing)

@@ -5,7 +5,6 @@
 #include "core/backoff.h"
 #include "core/bounds.h"
 #include "core/capability.h"
-#include "core/clock.h"
 #include "core/error.h"
 #include "core/host.h"
 #include "core/store.h"
@@ -243,9 +242,9 @@ static void finish_requests(struct agent *agent)
 {
     if (agent->state != AGENT_FINISHING_REQUESTS) {
         agent->state = AGENT_FINISHING_REQUESTS;
-        agent->requests_end_at = clock_steady() + REQUEST_GRACE_SECONDS;
+        agent->requests_end_at = loop_steady(agent->worker->loop) + REQUEST_GRACE_SECONDS;
     }
-    if (has_requests(agent) && clock_steady() < agent->requests_end_at) {
+    if (has_requests(agent) && loop_steady(agent->worker->loop) < agent->requests_end_at) {
         timer_start(agent->worker->loop, &agent->patience, REQUEST_CHECK_SECONDS);
         return;
     }

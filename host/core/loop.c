@@ -23,6 +23,7 @@ struct loop {
     uv_check_t after_io;
     uv_idle_t busy; /* active while jobs wait, so that polling does not block */
 
+    double held_time, held_epoch; /* steady time, 0 unless held; what to add for wall time */
     GPtrArray *timers;
     uv_prepare_t before_io;
     uv_timer_t alarm; /* only ends the poll; timers fire after it */
@@ -31,6 +32,16 @@ struct loop {
     GArray *posts;
     uv_async_t doorbell;
 };
+
+double loop_steady(const struct loop *loop)
+{
+    return loop->held_time > 0 ? loop->held_time : clock_steady();
+}
+
+double loop_wall(const struct loop *loop)
+{
+    return loop->held_time > 0 ? loop->held_epoch + loop->held_time : clock_wall();
+}
 
 static void stay_awake(uv_idle_t *idle)
 {
@@ -51,7 +62,7 @@ static void set_alarm(uv_prepare_t *prepare)
         uv_timer_stop(&loop->alarm);
         return;
     }
-    double seconds = CLAMP(first->due - clock_steady(), 0, HOUR);
+    double seconds = CLAMP(first->due - loop_steady(loop), 0, HOUR);
     uv_update_time(&loop->uv);
     uv_timer_start(&loop->alarm, on_alarm, (uint64_t)ceil(seconds * 1000), 0);
 }
@@ -59,11 +70,11 @@ static void set_alarm(uv_prepare_t *prepare)
 /* After I/O, so that a reply which arrived during a stall beats its own deadline. */
 static void fire_timers(struct loop *loop)
 {
-    double now = clock_steady();
+    double now = loop_steady(loop);
     for (struct timer *timer; (timer = timer_heap_first(loop->timers)) && timer->due < now;) {
         timer_heap_remove(loop->timers, timer);
         timer->fire(timer);
-        if (clock_steady() > now + TURN_SECONDS)
+        if (loop_steady(loop) > now + TURN_SECONDS)
             break;
     }
 }
@@ -128,15 +139,20 @@ struct loop *loop_new(struct caucus_error *error)
 }
 
 /* A write to a closed socket must not end the embedding program, nor may we change its handlers. */
-void loop_run(struct loop *loop)
+static void run(struct loop *loop, uv_run_mode mode)
 {
     sigset_t broken_pipe, previous;
     sigemptyset(&broken_pipe);
     sigaddset(&broken_pipe, SIGPIPE);
     pthread_sigmask(SIG_BLOCK, &broken_pipe, &previous);
-    uv_run(&loop->uv, UV_RUN_DEFAULT);
+    uv_run(&loop->uv, mode);
     sigtimedwait(&broken_pipe, NULL, &(struct timespec){0});
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
+}
+
+void loop_run(struct loop *loop)
+{
+    run(loop, UV_RUN_DEFAULT);
 }
 
 void loop_quit(struct loop *loop)
@@ -186,7 +202,7 @@ void job_cancel(struct loop *loop, struct job *job)
 void timer_start(struct loop *loop, struct timer *timer, double seconds)
 {
     timer_stop(loop, timer);
-    timer->due = clock_steady() + fmax(seconds, 0);
+    timer->due = loop_steady(loop) + fmax(seconds, 0);
     timer_heap_insert(loop->timers, timer);
 }
 
@@ -203,4 +219,27 @@ void loop_post(struct loop *loop, void (*function)(void *data), void *data)
     g_array_append_val(loop->posts, post);
     uv_async_send(&loop->doorbell); /* under the lock, so that the loop cannot be freed first */
     pthread_mutex_unlock(&loop->lock);
+}
+
+void loop_hold_time(struct loop *loop, double wall)
+{
+    loop->held_time = 1;
+    loop->held_epoch = wall - loop->held_time;
+}
+
+void loop_skip_to(struct loop *loop, double steady)
+{
+    loop->held_time = fmax(loop->held_time, nextafter(steady, INFINITY));
+}
+
+double loop_next_due(const struct loop *loop)
+{
+    const struct timer *first = timer_heap_first(loop->timers);
+    return first ? first->due : INFINITY;
+}
+
+bool loop_turn(struct loop *loop)
+{
+    run(loop, UV_RUN_NOWAIT);
+    return loop->jobs.length > 0;
 }

@@ -20,6 +20,10 @@ void loop_quit(struct loop *loop);
 void loop_free(struct loop *loop);
 uv_loop_t *loop_uv(struct loop *loop);
 
+/* The time, as clock.h has it, for whatever goes by this loop's timers. A test can hold it. */
+double loop_steady(const struct loop *loop);
+double loop_wall(const struct loop *loop);
+
 /* Jobs run in order once the current round of I/O is handled. A long queue of them takes turns with
  * I/O. Set `run` and zero the rest; find the owner with OWNER. */
 struct job {
@@ -34,7 +38,7 @@ void job_cancel(struct loop *loop, struct job *job);
 /* Fires once, never early. Set `fire` and zero the rest. */
 struct timer {
     void (*fire)(struct timer *timer);
-    double due;
+    double due;     /* by loop_steady */
     unsigned place; /* in the loop's heap, from 1; 0 when stopped */
 };
 
@@ -51,3 +55,14 @@ static inline bool timer_active(const struct timer *timer)
 void loop_post(struct loop *loop, void (*function)(void *data), void *data);
 /* Runs the posts that came too late for loop_run. */
 void loop_run_posts(struct loop *loop);
+
+/* For tests, which take the place of loop_run and of time itself. */
+
+/* Stops the loop's time at `wall`. Before any timer starts. */
+void loop_hold_time(struct loop *loop, double wall);
+/* Moves held time on, so that the next turn fires a timer that is due at `steady`. */
+void loop_skip_to(struct loop *loop, double steady);
+/* When the first timer is due; INFINITY if there is none. */
+double loop_next_due(const struct loop *loop);
+/* One round of I/O, timers and jobs, without blocking. Returns whether jobs are left. */
+bool loop_turn(struct loop *loop);

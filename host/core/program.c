@@ -43,7 +43,7 @@ struct programs {
 static void check_soon(void *context)
 {
     struct programs *programs = context;
-    if (programs->watch && programs->check.due > clock_steady() + EVENT_SECONDS)
+    if (programs->watch && programs->check.due > loop_steady(programs->loop) + EVENT_SECONDS)
         timer_start(programs->loop, &programs->check, EVENT_SECONDS);
 }
 

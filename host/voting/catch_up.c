@@ -89,8 +89,8 @@ void catch_up_soon(struct catch_up *catch_up)
     if (worker->config->local_bus)
         return;
     catch_up->looks_owed = catch_up->lookup ? 3 : 2;
-    bool sooner =
-        !timer_active(&catch_up->timer) || catch_up->timer.due > clock_steady() + GATHER_SECONDS;
+    bool sooner = !timer_active(&catch_up->timer) ||
+                  catch_up->timer.due > loop_steady(worker->loop) + GATHER_SECONDS;
     if (!catch_up->lookup && sooner)
         timer_start(worker->loop, &catch_up->timer, GATHER_SECONDS);
 }

@@ -148,7 +148,7 @@ static void attempt(struct timer *timer)
 {
     struct persistence *again = OWNER(timer, struct persistence, pause);
     transmit(OWNER(again, struct request, again), &again->client, &again->question,
-             fmax(again->deadline - clock_steady(), 0.001));
+             fmax(again->deadline - loop_steady(again->client.loop), 0.001));
 }
 
 static void conclude(struct request *request, const struct reply *reply)
@@ -180,7 +180,7 @@ static void on_reply(void *context, const struct reply *reply)
     again->maybe_done |= outage && reply->maybe_done;
 
     double delay = reply_delay(reply, ++again->failures);
-    if (outage && repeatable && clock_steady() + delay < again->deadline)
+    if (outage && repeatable && loop_steady(again->client.loop) + delay < again->deadline)
         timer_start(again->client.loop, &again->pause, delay);
     else
         conclude(request, reply);
@@ -199,7 +199,7 @@ client_ask(const struct client *client, const struct question *question, double 
         .client = *client,
         .question = {question->route, g_strdup(question->subject), g_strdup(question->body),
                      g_strdup(question->idempotency_key)},
-        .deadline = clock_steady() + timeout,
+        .deadline = loop_steady(client->loop) + timeout,
         .pause.fire = attempt,
         .done = done,
         .context = context,

@@ -38,8 +38,8 @@ static void end_pause(struct election *election)
 bool election_doubt(struct election *election)
 {
     if (election->doubted_since == 0)
-        election->doubted_since = clock_steady();
-    return clock_steady() - election->doubted_since > DOUBT_SECONDS;
+        election->doubted_since = loop_steady(loop_of(election));
+    return loop_steady(loop_of(election)) - election->doubted_since > DOUBT_SECONDS;
 }
 
 void election_save(struct election *election)
@@ -170,7 +170,7 @@ void election_follow(struct election *election)
     if (!election->report && election->phase < PHASE_DECIDED &&
         !agent_stopping(election->voter->agent))
         polls_follow(election->voter->account->polls, election->task_id,
-                     clock_wall() - election->since, &election->follower);
+                     loop_wall(loop_of(election)) - election->since, &election->follower);
 }
 
 static void give_up(struct election *election, const char *why)
@@ -206,7 +206,7 @@ static void on_told(struct follower *follower, enum finding finding, json_t *rep
     struct election *election = OWNER(follower, struct election, follower);
     if (finding == FOUND_COMPLETE)
         take_report(election, report);
-    else if (clock_wall() - election->since > (double)LONGEST_TASK_DAYS * DAY)
+    else if (loop_wall(loop_of(election)) - election->since > (double)LONGEST_TASK_DAYS * DAY)
         give_up(election, "it has not completed in " G_STRINGIFY(LONGEST_TASK_DAYS) " days");
     else if (election->phase == PHASE_CHOSEN)
         return; /* the intake's answer decides */
@@ -225,7 +225,7 @@ struct election *election_new(struct voter *voter, const char *task_id)
     *election = (struct election){
         .voter = voter,
         .phase = PHASE_RUMOURED,
-        .since = clock_wall(),
+        .since = loop_wall(voter->station->worker->loop),
         .record = {.write = write_record, .saved = on_saved},
         .retry.fire = on_pause_over,
         .follower.told = on_told,

@@ -85,7 +85,7 @@ static struct watch *next_due(struct polls *polls)
 static void serve_lines(struct timer *timer)
 {
     struct polls *polls = OWNER(timer, struct polls, pace);
-    double now = clock_steady();
+    double now = loop_steady(polls->client->loop);
     polls->paid_until = fmax(polls->paid_until, now - BURST_SECONDS);
     for (struct watch *watch; polls->paid_until <= now && (watch = next_due(polls));) {
         polls->paid_until += 1 / POLLS_PER_SECOND;
@@ -99,7 +99,7 @@ static void join_line(struct timer *timer)
 {
     struct watch *watch = OWNER(timer, struct watch, rest);
     struct polls *polls = watch->polls;
-    watch->line = clock_steady() - watch->began < MINUTE ? YOUNG : OLD;
+    watch->line = loop_steady(polls->client->loop) - watch->began < MINUTE ? YOUNG : OLD;
     list_append(&polls->due[watch->line], &watch->due_link, watch);
     if (!timer_active(&polls->pace))
         timer_start(polls->client->loop, &polls->pace, 0);
@@ -108,7 +108,7 @@ static void join_line(struct timer *timer)
 static double routine_delay(const struct watch *watch)
 {
     double longest = watch->polls->client->config->poll_seconds;
-    double step = fmax(clock_steady() - watch->began, FIRST_DELAY);
+    double step = fmax(loop_steady(watch->polls->client->loop) - watch->began, FIRST_DELAY);
     return backoff_delay((struct backoff){step, longest}, 1);
 }
 
@@ -185,13 +185,14 @@ void polls_follow(struct polls *polls, const char *task_id, double age, struct f
     if (!watch) {
         size_t size = strlen(task_id) + 1;
         watch = g_malloc(sizeof *watch + size);
-        *watch =
-            (struct watch){.polls = polls, .began = clock_steady() - age, .rest.fire = join_line};
+        *watch = (struct watch){.polls = polls,
+                                .began = loop_steady(polls->client->loop) - age,
+                                .rest.fire = join_line};
         memcpy(watch->task_id, task_id, size);
         g_hash_table_insert(polls->watches, watch->task_id, watch);
         join_line(&watch->rest);
     }
-    watch->began = fmax(watch->began, clock_steady() - age);
+    watch->began = fmax(watch->began, loop_steady(polls->client->loop) - age);
     follower->watch = watch;
     list_append(&watch->followers, &follower->link, follower);
 }
