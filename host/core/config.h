@@ -52,6 +52,8 @@ struct caucus_config {
     bool local_bus;
     /* Scripts are read once, and never watched or reloaded. No option sets it. */
     bool fixed_scripts;
+    /* Borrowed. Takes every HTTP request, in place of the network. No option sets it. */
+    struct http_stand_in *http_stand_in;
 };
 
 extern const struct option config_options[];

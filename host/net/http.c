@@ -5,6 +5,7 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "net/http_slot.h"
+#include "net/http_stand_in.h"
 
 enum {
     LANE_SLOTS = 16, /* libcurl searches a multi handle's connections one by one */
@@ -54,6 +55,8 @@ struct http_transfer {
     struct server *server;
     struct lane *lane; /* with `slot`: NULL while it waits */
     struct http_slot *slot;
+    void *record;               /* the stand-in's; such a request has no server either */
+    const char *const *headers; /* of the stand-in's answer */
     struct timer deadline;
     GList client_link, waiting_link;
 };
@@ -154,16 +157,20 @@ static void narrow(struct timer *timer)
         free_server(server);
 }
 
+static bool is_origin(const char *text)
+{
+    struct url *url = url_parse(text, (const char *const[]){"http", "https", NULL}, NULL);
+    bool valid = url != NULL;
+    url_free(url);
+    return valid;
+}
+
 /* NULL if `origin` is malformed, in which case it may be part of a password. */
 static struct server *find_server(struct http_client *client, const char *origin)
 {
     struct server *server = g_hash_table_lookup(client->servers, origin);
-    if (server)
+    if (server || !is_origin(origin))
         return server;
-    struct url *url = url_parse(origin, (const char *const[]){"http", "https", NULL}, NULL);
-    if (!url)
-        return NULL;
-    url_free(url);
 
     server = g_new(struct server, 1);
     *server = (struct server){.client = client,
@@ -185,6 +192,8 @@ static void free_transfer(struct http_transfer *transfer)
         server->running--;
     } else if (server) {
         list_remove(&server->waiting, &transfer->waiting_link);
+    } else if (transfer->record) {
+        transfer->client->shared.config->http_stand_in->release(transfer->record);
     }
     timer_stop(transfer->client->loop, &transfer->deadline);
     list_remove(&transfer->client->transfers, &transfer->client_link);
@@ -208,9 +217,9 @@ static void finish(struct http_transfer *transfer, struct http_response response
 
 static void finish_with_error(struct http_transfer *transfer, struct caucus_error *error)
 {
-    if (transfer->server)
-        fail(error, error->code, "%s: %s", transfer->server->origin, error->message);
-    bool maybe_sent = transfer->slot && transfer->slot->maybe_sent;
+    if (!transfer->problem)
+        fail(error, error->code, "%s: %s", transfer->packet->origin, error->message);
+    bool maybe_sent = transfer->slot ? transfer->slot->maybe_sent : transfer->record != NULL;
     finish(transfer, (struct http_response){.error = error, .maybe_sent = maybe_sent, .body = ""});
 }
 
@@ -238,7 +247,7 @@ static void on_deadline(struct timer *timer)
         fail(&error, CAUCUS_INVALID, "%s", transfer->problem);
     else
         fail(&error, CAUCUS_TIMEOUT, "timed out after %g s%s", transfer->packet->timeout,
-             transfer->slot ? "" : ", still queued behind other requests");
+             transfer->slot || transfer->record ? "" : ", still queued behind other requests");
     finish_with_error(transfer, &error);
 }
 
@@ -251,6 +260,12 @@ struct http_transfer *http_send(struct http_client *client, const struct http_re
         .client = client, .done = done, .context = context, .deadline.fire = on_deadline};
     list_append(&client->transfers, &transfer->client_link, transfer);
     transfer->packet = http_pack(request, client->scratch, &transfer->problem);
+    struct http_stand_in *stand_in = client->shared.config->http_stand_in;
+    if (stand_in && transfer->packet && is_origin(transfer->packet->origin)) {
+        timer_start(client->loop, &transfer->deadline, request->timeout);
+        transfer->record = stand_in->take(stand_in, transfer, transfer->packet);
+        return transfer;
+    }
     if (transfer->packet)
         transfer->server = find_server(client, transfer->packet->origin);
     if (!transfer->server) {
@@ -264,6 +279,13 @@ struct http_transfer *http_send(struct http_client *client, const struct http_re
     list_append(&transfer->server->waiting, &transfer->waiting_link, transfer);
     advance(transfer->server);
     return transfer;
+}
+
+void http_answer(struct http_transfer *transfer, struct http_response response,
+                 const char *const *headers)
+{
+    transfer->headers = headers;
+    finish(transfer, response);
 }
 
 void http_cancel(struct http_transfer *transfer)
@@ -301,8 +323,11 @@ void http_client_free(struct http_client *client)
 double http_retry_after(const struct http_response *response)
 {
     curl_off_t seconds = 0;
-    if (!response->error)
+    if (response->transfer->slot && !response->error)
         curl_easy_getinfo(response->transfer->slot->easy, CURLINFO_RETRY_AFTER, &seconds);
+    for (const char *const *pair = response->transfer->headers; pair && *pair; pair += 2)
+        if (g_ascii_strcasecmp(pair[0], "Retry-After") == 0)
+            seconds = g_ascii_strtoll(pair[1], NULL, 10);
     return (double)MAX(seconds, 0);
 }
 
@@ -310,7 +335,9 @@ void http_each_header(const struct http_response *response,
                       void (*visit)(void *context, const char *name, const char *value),
                       void *context)
 {
-    if (response->error)
+    for (const char *const *pair = response->transfer->headers; pair && *pair; pair += 2)
+        visit(context, pair[0], pair[1]);
+    if (response->error || !response->transfer->slot)
         return;
     CURL *easy = response->transfer->slot->easy;
     for (struct curl_header *header = NULL;
