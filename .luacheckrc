@@ -12,6 +12,7 @@ stds.agent = {
 files["examples"] = { std = "+agent" }
 files["scripts"] = { std = "+agent" }
 files["bench"] = { std = "+agent" }
+files["examples/*_spec.lua"] = { std = "+busted" }
 files["spec"] = { std = "+busted" }
 files[".luacheckrc"] = { std = "+luacheckrc" }
 

@@ -35,7 +35,9 @@ target_link_libraries(caucus_common INTERFACE PkgConfig::HOST_LIBS ${WSLAY} Thre
 file(GLOB_RECURSE host_sources CONFIGURE_DEPENDS host/*.c)
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS host/cli/*.c)
 file(GLOB_RECURSE binding_sources CONFIGURE_DEPENDS bindings/*.c)
+file(GLOB testing_sources CONFIGURE_DEPENDS bindings/testing/*.c)
 list(FILTER host_sources EXCLUDE REGEX "/host/cli/")
+list(REMOVE_ITEM binding_sources ${testing_sources})
 
 # Builds the files below scripts/ that match the patterns into the table of core/embedded.h.
 function(embed_scripts output)
@@ -76,6 +78,18 @@ if(NOT CAUCUS_SANITIZE)
   find_library(MIMALLOC mimalloc REQUIRED)
   target_link_libraries(caucus_cli PRIVATE -Wl,--push-state,--no-as-needed ${MIMALLOC} -Wl,--pop-state)
 endif()
+
+# caucus.testing takes Lua from the interpreter that loads it, which has a copy of its own, so it
+# links no other. It stays loaded, since it leaves a signal handler behind and GLib cannot unload.
+add_library(caucus_testing MODULE ${testing_sources}
+  $<TARGET_OBJECTS:caucus_host> $<TARGET_OBJECTS:caucus_bindings>)
+set(module_libraries ${LUA_LIBS_LINK_LIBRARIES})
+list(FILTER module_libraries INCLUDE REGEX cjson)
+target_include_directories(caucus_testing PRIVATE bindings ${LUA_LIBS_INCLUDE_DIRS})
+target_link_libraries(caucus_testing PRIVATE caucus_common ${module_libraries})
+target_link_options(caucus_testing PRIVATE LINKER:-z,nodelete)
+set_target_properties(caucus_testing PROPERTIES
+  PREFIX "" OUTPUT_NAME testing LIBRARY_OUTPUT_DIRECTORY lua/caucus)
 
 include(scripts/packaging/install.cmake)
 

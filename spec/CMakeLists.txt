@@ -7,6 +7,15 @@ function(configure_test name)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 600)
 endfunction()
 
+# lua5.4 can load a caucus.testing that was built with a sanitizer only if that came first.
+function(preload_sanitizer name)
+  if(CAUCUS_SANITIZE MATCHES "address")
+    execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libasan.so
+      OUTPUT_VARIABLE runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
+    set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT LD_PRELOAD=${runtime})
+  endif()
+endfunction()
+
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*_test.c)
 foreach(source ${unit_sources})
   get_filename_component(name ${source} NAME_WE)
@@ -37,3 +46,12 @@ endforeach()
 add_executable(embed_example ${PROJECT_SOURCE_DIR}/examples/embed/main.c)
 target_compile_options(embed_example PRIVATE -Wno-unused-parameter)
 target_link_libraries(embed_example PRIVATE caucus)
+
+if(NOT CAUCUS_SANITIZE STREQUAL "thread")
+  add_test(NAME examples/least_loaded WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/examples
+    COMMAND busted --lua=lua5.4 --cpath=${PROJECT_BINARY_DIR}/lua/?.so least_loaded_spec.lua)
+  configure_test(examples/least_loaded)
+  foreach(name author/reference author/testing examples/least_loaded)
+    preload_sanitizer(${name})
+  endforeach()
+endif()

@@ -6,8 +6,6 @@
 #include "runtime/json_bridge.h"
 #include "runtime/wait.h"
 
-#define SCOPE "script"
-
 static const char *check_key(lua_State *L)
 {
     const char *key = check_text(L, 1);
@@ -23,7 +21,7 @@ static int get(lua_State *L)
     check_not_loading(L);
     json_t *value;
     struct caucus_error error;
-    if (!store_get(agent_of(L), SCOPE, key, &value, &error))
+    if (!store_get(agent_of(L), SCRIPT_SCOPE, key, &value, &error))
         raise_error(L, "%s", error.message); /* a nil would pass for "not set" */
     if (value)
         json_push_owned(L, value);
@@ -50,7 +48,8 @@ static int set(lua_State *L)
     const char *json = lua_isnil(L, 2) ? NULL : json_encode(L, 2, MAX_MESSAGE_BYTES)->str;
     struct wait *wait = wait_begin(L);
     struct caucus_error error;
-    struct store_write *write = store_set(agent_of(L), SCOPE, key, json, on_saved, wait, &error);
+    struct store_write *write =
+        store_set(agent_of(L), SCRIPT_SCOPE, key, json, on_saved, wait, &error);
     if (!write)
         wait_fail(wait, &error);
     return wait_suspend(L, detach, write, INFINITY);

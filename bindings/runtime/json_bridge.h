@@ -20,5 +20,7 @@ void json_mark_array(lua_State *L);
 /* The value at `index` as JSON text, in the script's scratch buffer; keys are sorted. Raises,
  * naming the place, if it is not data or would take more than `limit` bytes. */
 GString *json_encode(lua_State *L, int index, size_t limit);
-/* The same as a tree, which the caller owns. It raises, if at all, before the tree exists. */
+/* The same for a state that is not a script's, into `out`. Pushing works in any state. */
+GString *json_encode_foreign(lua_State *L, int index, GString *out);
+/* json_encode as a tree, which the caller owns. It raises, if at all, before the tree exists. */
 json_t *json_take(lua_State *L, int index);

@@ -31,6 +31,7 @@ struct encoder {
     lua_State *L;
     GString *out;
     size_t limit;
+    bool guarded; /* `L` is a script's */
 };
 
 static void push_place(lua_State *L, const struct place *place, int steps)
@@ -152,7 +153,8 @@ static void write_table(struct encoder *encoder, const struct place *place)
     lua_State *L = encoder->L;
     struct place inside = {place, .table = lua_topointer(L, -1), (place ? place->depth : 0) + 1};
     check_depth(L, &inside);
-    guard_check(L);
+    if (encoder->guarded)
+        guard_check(L);
     luaL_checkstack(L, 6, NULL);
 
     size_t names = 0;
@@ -210,12 +212,21 @@ static void write_value(struct encoder *encoder, const struct place *place)
     lua_pop(L, 1);
 }
 
-GString *json_encode(lua_State *L, int index, size_t limit)
+static GString *encode(struct encoder encoder, int index)
 {
-    struct encoder encoder = {L, script_scratch(L), limit};
-    lua_pushvalue(L, index);
+    lua_pushvalue(encoder.L, index);
     write_value(&encoder, NULL);
     return encoder.out;
+}
+
+GString *json_encode(lua_State *L, int index, size_t limit)
+{
+    return encode((struct encoder){L, script_scratch(L), limit, .guarded = true}, index);
+}
+
+GString *json_encode_foreign(lua_State *L, int index, GString *out)
+{
+    return encode((struct encoder){L, g_string_truncate(out, 0), .limit = MAX_JSON_BYTES}, index);
 }
 
 json_t *json_take(lua_State *L, int index)

@@ -10,7 +10,8 @@ bool store_claim(struct agent *agent, struct caucus_error *error);
 /* The agent's number in the journal, or 0 on failure. */
 int64_t store_agent_number(struct agent *agent, struct caucus_error *error);
 
-/* Each user of the store has its own `scope` of keys. */
+/* Each user of the store has its own `scope` of keys. This one is caucus.store's. */
+#define SCRIPT_SCOPE "script"
 
 /* Sets `*value`, which the caller owns, to NULL if there is none. Sees unsaved writes. */
 bool store_get(struct agent *agent, const char *scope, const char *key, json_t **value,

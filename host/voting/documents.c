@@ -7,7 +7,7 @@
 #include "core/json.h"
 #include "core/text.h"
 
-static void mend_list(json_t *object, const char *key)
+void document_mend_list(json_t *object, const char *key)
 {
     const json_t *value = json_object_get(object, key);
     if (json_is_object(value) && json_object_size(value) == 0)
@@ -17,9 +17,9 @@ static void mend_list(json_t *object, const char *key)
 void task_mend_empty_fields(json_t *payload)
 {
     json_t *task = json_object_get(payload, "social_task");
-    mend_list(task, "org_ids");
-    mend_list(task, "topics");
-    mend_list(json_object_get(payload, "subject_spec"), "supported_protocols");
+    document_mend_list(task, "org_ids");
+    document_mend_list(task, "topics");
+    document_mend_list(json_object_get(payload, "subject_spec"), "supported_protocols");
 }
 
 /* From a list of ids to an object in which each is its own label. */

@@ -5,7 +5,9 @@
 
 #include "caucus.h"
 
-/* Lua cannot tell an empty list from an empty object, so this puts the right one in each field. */
+/* Lua cannot tell an empty list from an empty object, so these put the right one in a field, and in
+ * each field of a task. */
+void document_mend_list(json_t *object, const char *key);
 void task_mend_empty_fields(json_t *payload);
 
 /* A private election in which each peer is a voter and an option, starting now. `plan` has "peers",

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "core/bounds.h"
+#include "core/clock.h"
 #include "core/error.h"
 #include "core/host.h"
 #include "core/json.h"
@@ -134,6 +135,24 @@ json_t *rehearsal_read_invitation(const char *path, struct caucus_error *error)
     if (!invitation)
         fail(error, CAUCUS_INVALID, "%s: %s", path, why.message);
     return invitation;
+}
+
+json_t *rehearsal_complete_report(json_t *report, json_t *invitation, const char *id, double wall)
+{
+    json_auto_t *message =
+        invitation ? json_incref(invitation) : rehearsal_plan_invitation(NULL, id, NULL);
+    struct notice notice;
+    notice_read(message, &notice, NULL);
+    json_auto_t *usual =
+        json_pack("{s:[], s:[], s:{s:s}, s:O, s:{}, s:{}, s:{}, s:s}", "winners", "votes", "task",
+                  "social_task_id", notice.task_id, "subject_spec", notice.info, "evaluation_spec",
+                  "post_award_payload", "dsl_outputs", "evaluated_at", clock_format(wall).text);
+    json_object_update_missing(report, usual);
+    document_mend_list(report, "winners");
+    document_mend_list(report, "votes");
+    json_t *task = json_object_get(report, "task");
+    json_object_update_missing(task, json_object_get(usual, "task"));
+    return json_object_get(task, "social_task_id");
 }
 
 struct call *rehearsal_choose(struct agent *agent, const struct notice *invitation, call_done *done,

@@ -21,6 +21,10 @@ json_t *rehearsal_invitation(json_t *document, struct caucus_error *error);
 /* The same, from a file of JSON. */
 json_t *rehearsal_read_invitation(const char *path, struct caucus_error *error);
 
+/* Adds whatever the object `report` lacks to be the result of `invitation`; with NULL, of the plain
+ * election of `id`. Returns its task's id, borrowed from it; NULL if its task is no object. */
+json_t *rehearsal_complete_report(json_t *report, json_t *invitation, const char *id, double wall);
+
 /* Calls choose as an election would; `done` then passes the result to ballot_from_result. NULL if
  * the script has no choose. */
 struct call *rehearsal_choose(struct agent *agent, const struct notice *invitation, call_done *done,

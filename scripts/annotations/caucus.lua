@@ -103,6 +103,28 @@ function Future:done() end
 ---@return caucus.Future
 function caucus.spawn(action, ...) end
 
+---@class (exact) caucus.RunOptions
+---@field stdin? string
+---@field env? table<string, string|number|boolean> Added to the host's variables.
+---@field cwd? string
+---@field timeout? number Seconds, after which the program is killed.
+---@field max_output? integer Bytes, for each of stdout and stderr.
+
+---@class caucus.RunResult
+---@field ok boolean Whether it exited with 0.
+---@field status? integer Absent if a signal ended it.
+---@field signal? integer
+---@field stdout string
+---@field stderr string
+
+---Runs a program, with no shell, and waits for it. It needs `--allow-run`.
+---@param command string[] The program, then its arguments.
+---@param options? caucus.RunOptions
+---@return caucus.RunResult? result
+---@return string? message
+---@return caucus.Code? code
+function caucus.run(command, options) end
+
 ---JSON values that outlive reloads and restarts.
 caucus.store = {}
 

@@ -51,9 +51,9 @@ end
 
 -- Returns the members by their path inside the module, such as "log.info". A function is a table
 -- of its parameters, their types and its first result's type; anything else is `true`.
-local function read_annotations(path, classes)
+local function read_annotations(text, classes)
   local members, methods, comments = {}, {}, ""
-  for line in (read(path) .. "\n"):gmatch "(.-)\n" do
+  for line in (text .. "\n"):gmatch "(.-)\n" do
     if line:find "^%-%-" then
       comments = comments .. line .. "\n"
     else
@@ -80,9 +80,14 @@ end
 function reference.annotations(folder)
   local found = { modules = {}, classes = {} }
   for _, name in ipairs(stems(folder, "lua")) do
-    found.modules[name] = read_annotations(folder .. "/" .. name .. ".lua", found.classes)
+    local text = read(folder .. "/" .. name .. ".lua")
+    local members = read_annotations(text, found.classes)
+    if name == "handlers" then
+      found.handlers = members
+    elseif text:match "^%-%-%-@meta (%S+)" == name then -- any other file holds only types
+      found.modules[name] = members
+    end
   end
-  found.handlers, found.modules.handlers = found.modules.handlers, nil
   return found
 end
 

@@ -27,6 +27,15 @@ local function set_of(text)
   return set
 end
 
+-- It is the one module that lives in a spec's own state.
+local function survey_testing(folder)
+  local testing, probe = require "caucus.testing", require "spec.author.probe"
+  local members = probe(testing, annotated.modules["caucus.testing"], annotated.classes)
+  local agent = testing.load(folder:write("idle.lua", "function on_start() end"))
+  members.load.methods = debug.getmetatable(agent).__index
+  return members
+end
+
 -- A script with no handler is refused with a list of them all.
 local function survey()
   local probe <close> = assert(io.open "spec/author/probe.lua")
@@ -40,6 +49,7 @@ local function survey()
   for name in pairs(FOREIGN) do
     modules[name] = nil
   end
+  modules["caucus.testing"] = survey_testing(run.folder)
   return { modules = modules, handlers = handlers }
 end
 
@@ -69,7 +79,7 @@ describe("the Lua reference", function()
   end
 
   local function option_keys(described, position)
-    local class = (described.types[described.parameters[position]] or ""):match "[%w_.]+Options"
+    local class = (described.types[described.parameters[position]] or ""):match "[%w_.]*Options"
     return set_of(table.concat(reference.fields(annotated.classes, class), " "))
   end
 

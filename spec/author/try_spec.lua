@@ -20,9 +20,11 @@ describe("caucus try", function()
   end)
 
   it("makes the agent one of three peers", function()
-    for id, peers in pairs { zed = "agent-b agent-c zed", ["agent-b"] = "agent-a agent-b agent-c" } do
+    local cases = { zed = "agent-b agent-c zed", ["agent-b"] = "agent-a agent-b agent-c" }
+    for id, peers in pairs(cases) do
       local run = try([[
-        function choose(info) return { ids = table.concat(require("voting").options(info), " ") } end
+        local voting = require "voting"
+        function choose(info) return { ids = table.concat(voting.options(info), " ") } end
       ]], "--id", id)
       assert.are.equal(peers, json.decode(run.stdout).ids)
     end
@@ -52,7 +54,8 @@ describe("caucus try", function()
   end
 
   it("shows an abstention and a write-in", function()
-    assert.are.equal("abstained\n", try("function choose() return require('voting').ABSTAIN end").stdout)
+    assert.are.equal("abstained\n",
+      try("function choose() return require('voting').ABSTAIN end").stdout)
     assert.are.equal('{"selected_option":"x"}\n',
       try("function choose() return require('voting').unchecked 'x' end").stdout)
   end)

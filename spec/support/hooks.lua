@@ -5,7 +5,10 @@ local cleanup = require "spec.support.cleanup"
 assert(_VERSION == "Lua 5.4", "specs need Lua 5.4")
 
 -- Specs share these modules with this file only if they are loaded before busted insulates one.
-require "spec.support"
+local support = require "spec.support"
+
+-- caucus.testing is built beside the binary.
+package.cpath = (support.binary or ""):gsub("[^/]*$", "lua/?.so;", 1) .. package.cpath
 
 local name, failed
 busted.subscribe({ "test", "start" }, function(test)
