@@ -166,7 +166,8 @@ static void step(struct call *call)
 
     if (call->nested)
         g_ptr_array_set_size(call->nested, 0);
-    guard_enter(script, call->thread, call->pause == PAUSE_PREEMPTED ? call->ticks : 0);
+    int credit = (int)(call->request.extra_cpu / TICK_SECONDS);
+    guard_enter(script, call->thread, call->pause == PAUSE_PREEMPTED ? call->ticks : -credit);
     call->pause = PAUSE_NONE;
     script->current = call;
     int results;

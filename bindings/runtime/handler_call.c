@@ -7,6 +7,9 @@
 #include "runtime/json_bridge.h"
 
 #define TAGGED_TYPE "caucus.tagged"
+#define KNOWN_ARGUMENTS "caucus.known_arguments"
+
+enum { MAX_KNOWN_ARGUMENTS = 32 };
 
 void mark_with_tag(lua_State *L, const char *tag)
 {
@@ -43,13 +46,39 @@ static int take_results(lua_State *L, int status, lua_KContext context)
     return 0;
 }
 
+/* The table of known arguments counts its entries at index 0, and starts afresh when it is full. */
+static void push_known(lua_State *L, const char *name, json_t *value)
+{
+    luaL_getsubtable(L, LUA_REGISTRYINDEX, KNOWN_ARGUMENTS);
+    int known = lua_gettop(L);
+    if (lua_getfield(L, known, name) == LUA_TNIL) {
+        lua_rawgeti(L, known, 0);
+        lua_Integer count = lua_tointeger(L, -1) % MAX_KNOWN_ARGUMENTS;
+        if (count == 0) {
+            lua_newtable(L);
+            lua_copy(L, -1, known);
+            lua_setfield(L, LUA_REGISTRYINDEX, KNOWN_ARGUMENTS);
+        }
+        lua_pushinteger(L, count + 1);
+        lua_rawseti(L, known, 0);
+        json_push(L, value);
+        lua_pushvalue(L, -1);
+        lua_setfield(L, known, name);
+    }
+    lua_replace(L, known);
+    lua_settop(L, known);
+}
+
 static int run_handler(lua_State *L)
 {
     struct call_request *request = &script_of(L)->current->request;
     script_push_handler(L, request->handler);
     int count = 0;
     for (; count < (int)G_N_ELEMENTS(request->arguments) && request->arguments[count]; count++) {
-        json_push(L, request->arguments[count]);
+        if (count == 0 && request->first_is_known_as)
+            push_known(L, request->first_is_known_as, request->arguments[0]);
+        else
+            json_push(L, request->arguments[count]);
         json_decref(g_steal_pointer(&request->arguments[count]));
     }
     lua_callk(L, count, 2, 0, take_results);
