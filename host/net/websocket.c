@@ -1,0 +1,200 @@
+#include "net/websocket.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include <openssl/sha.h>
+#include <wslay/wslay.h>
+
+/* Pongs queue up for a client that pings and never reads. */
+enum { MAX_QUEUED_FRAMES = 1024 };
+
+struct websocket {
+    struct loop *loop;
+    struct websocket_listener listener;
+    wslay_event_context_ptr frames;
+    GByteArray *early; /* came with the handshake */
+    GQueue inbox;      /* of GBytes */
+
+    enum { UPGRADING, OPEN, LOST } state;
+    bool closed; /* by its owner */
+    struct http_tunnel tunnel;
+    uv_poll_t poll;
+    struct job turn;
+};
+
+/* Bytes in and out, for wslay */
+
+static ssize_t note_outcome(wslay_event_context_ptr frames, ssize_t count)
+{
+    if (count > 0)
+        return count;
+    bool later = count < 0 && (errno == EAGAIN || errno == EINTR);
+    wslay_event_set_error(frames, later ? WSLAY_ERR_WOULDBLOCK : WSLAY_ERR_CALLBACK_FAILURE);
+    return -1;
+}
+
+static ssize_t receive_bytes(wslay_event_context_ptr frames, uint8_t *bytes, size_t room, int flags,
+                             void *context)
+{
+    (void)flags;
+    struct websocket *socket = context;
+    if (socket->inbox.length > 0 || wslay_event_get_queued_msg_count(frames) > MAX_QUEUED_FRAMES) {
+        wslay_event_set_error(frames, WSLAY_ERR_WOULDBLOCK); /* enough for one turn */
+        return -1;
+    }
+    unsigned count = (unsigned)MIN(room, socket->early->len);
+    if (count == 0)
+        return note_outcome(frames, recv(socket->tunnel.socket, bytes, room, MSG_DONTWAIT));
+    memcpy(bytes, socket->early->data, count);
+    g_byte_array_remove_range(socket->early, 0, count);
+    return count;
+}
+
+static ssize_t send_bytes(wslay_event_context_ptr frames, const uint8_t *bytes, size_t length,
+                          int flags, void *context)
+{
+    const struct websocket *socket = context;
+    int how = MSG_DONTWAIT | MSG_NOSIGNAL | (flags & WSLAY_MSG_MORE ? MSG_MORE : 0);
+    return note_outcome(frames, send(socket->tunnel.socket, bytes, length, how));
+}
+
+static void keep_message(wslay_event_context_ptr frames,
+                         const struct wslay_event_on_msg_recv_arg *message, void *context)
+{
+    (void)frames;
+    struct websocket *socket = context;
+    if (!wslay_is_ctrl_frame(message->opcode))
+        g_queue_push_tail(&socket->inbox, g_bytes_new(message->msg, message->msg_length));
+}
+
+/* Taking turns */
+
+static void on_ready(uv_poll_t *poll, int status, int events)
+{
+    (void)status, (void)events;
+    struct websocket *socket = OWNER(poll, struct websocket, poll);
+    job_queue(socket->loop, &socket->turn);
+}
+
+/* False once the connection is over. */
+static bool exchange_frames(struct websocket *socket)
+{
+    wslay_event_context_ptr frames = socket->frames;
+    if (socket->state != OPEN || wslay_event_recv(frames) < 0 || wslay_event_send(frames) < 0 ||
+        wslay_event_get_queued_msg_count(frames) > MAX_QUEUED_FRAMES)
+        return false;
+    int events = (wslay_event_want_read(frames) ? UV_READABLE : 0) |
+                 (wslay_event_want_write(frames) ? UV_WRITABLE : 0);
+    uv_poll_start(&socket->poll, events, on_ready);
+    return events != 0;
+}
+
+/* One callback at most, and last, since it may free the socket. */
+static void take_turn(struct job *job)
+{
+    struct websocket *socket = OWNER(job, struct websocket, turn);
+    bool alive = exchange_frames(socket);
+    g_autoptr(GBytes) message = g_queue_pop_head(&socket->inbox);
+    if (message) {
+        job_queue(socket->loop, job);
+        socket->listener.message(socket->listener.context, g_bytes_get_data(message, NULL),
+                                 g_bytes_get_size(message));
+    } else if (!alive) {
+        socket->listener.ended(socket->listener.context);
+    }
+}
+
+void websocket_send(struct websocket *socket, const char *text, size_t length)
+{
+    struct wslay_event_msg message = {WSLAY_TEXT_FRAME, (const uint8_t *)text, length};
+    wslay_event_queue_msg(socket->frames, &message);
+    if (socket->state == OPEN)
+        job_queue(socket->loop, &socket->turn);
+}
+
+bool websocket_congested(const struct websocket *socket)
+{
+    return wslay_event_want_write(socket->frames);
+}
+
+/* Opening and closing */
+
+static void release(uv_handle_t *poll)
+{
+    struct websocket *socket = OWNER(poll, struct websocket, poll);
+    wslay_event_context_free(socket->frames);
+    g_byte_array_unref(socket->early);
+    g_queue_clear_full(&socket->inbox, (GDestroyNotify)g_bytes_unref);
+    g_free(socket);
+}
+
+void websocket_close(struct websocket *socket)
+{
+    socket->closed = true;
+    job_cancel(socket->loop, &socket->turn);
+    if (socket->state == LOST) {
+        release((uv_handle_t *)&socket->poll);
+    } else if (socket->state == OPEN) {
+        wslay_event_send(socket->frames); /* a close frame would overtake what is queued */
+        wslay_event_queue_close(socket->frames, WSLAY_CODE_NORMAL_CLOSURE, NULL, 0);
+        wslay_event_send(socket->frames);
+        uv_close((uv_handle_t *)&socket->poll, release);
+        http_tunnel_close(&socket->tunnel);
+    }
+}
+
+static void on_upgraded(void *context, const struct http_tunnel *tunnel, const char *early,
+                        size_t length)
+{
+    struct websocket *socket = context;
+    socket->state = tunnel ? OPEN : LOST;
+    if (tunnel) {
+        socket->tunnel = *tunnel;
+        g_byte_array_append(socket->early, (const uint8_t *)early, (unsigned)length);
+        uv_poll_init(loop_uv(socket->loop), &socket->poll, tunnel->socket);
+    }
+    if (socket->closed)
+        websocket_close(socket);
+    else
+        job_queue(socket->loop, &socket->turn);
+}
+
+bool websocket_requested(const struct http_exchange *exchange)
+{
+    const char *protocol = http_exchange_header(exchange, "Upgrade");
+    return protocol && g_ascii_strcasecmp(protocol, "websocket") == 0;
+}
+
+/* RFC 6455, section 4.2.2. The caller frees it. */
+static char *acceptance_of(const char *key)
+{
+    g_autofree char *salted = g_strconcat(key, "258EAFA5-E914-47DA-95CA-C5AB0DC85B11", NULL);
+    unsigned char digest[SHA_DIGEST_LENGTH];
+    SHA1((const unsigned char *)salted, strlen(salted), digest);
+    return g_base64_encode(digest, sizeof digest);
+}
+
+struct websocket *websocket_accept(struct loop *loop, struct http_exchange *exchange,
+                                   size_t max_message, const struct websocket_listener *listener)
+{
+    const char *key = http_exchange_header(exchange, "Sec-WebSocket-Key");
+    if (!key || strcmp(exchange->method, "GET") != 0 ||
+        g_strcmp0(http_exchange_header(exchange, "Sec-WebSocket-Version"), "13") != 0) {
+        http_refuse(exchange, 400, "A WebSocket needs GET, Sec-WebSocket-Key and version 13.");
+        return NULL;
+    }
+    struct websocket *socket = g_new(struct websocket, 1);
+    *socket =
+        (struct websocket){loop, *listener, .early = g_byte_array_new(), .turn.run = take_turn};
+    struct wslay_event_callbacks callbacks = {receive_bytes, send_bytes,
+                                              .on_msg_recv_callback = keep_message};
+    if (wslay_event_context_server_init(&socket->frames, &callbacks, socket) < 0)
+        g_error("out of memory");
+    wslay_event_config_set_max_recv_msg_length(socket->frames, max_message);
+
+    g_autofree char *acceptance = acceptance_of(key);
+    const char *headers[] = {"Upgrade", "websocket", "Sec-WebSocket-Accept", acceptance, NULL};
+    http_upgrade(exchange, headers, on_upgraded, socket);
+    return socket;
+}
