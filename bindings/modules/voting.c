@@ -183,13 +183,14 @@ static int parse_task(lua_State *L)
 /* voting.elect{peers, title, ...} -> task id */
 static int elect(lua_State *L)
 {
-    static const char *const keys[] = {"peers",           "options",     "metadata",    "goal",
-                                       "properties",      "title",       "description", "rule",
-                                       "check",           "tie_breaker", "post_award",  "timeout",
-                                       "idempotency_key", NULL};
-    static const int types[] = {LUA_TTABLE,  LUA_TTABLE,  LUA_TTABLE,  LUA_TTABLE,
-                                LUA_TTABLE,  LUA_TSTRING, LUA_TSTRING, LUA_TSTRING,
-                                LUA_TSTRING, LUA_TSTRING, LUA_TSTRING};
+    static const char *const keys[] = {
+        "peers",           "options",     "metadata", "goal",     "properties",
+        "title",           "description", "rule",     "check",    "tie_breaker",
+        "post_award",      "quorum",      "seats",    "deadline", "timeout",
+        "idempotency_key", NULL};
+    static const int types[] = {LUA_TTABLE,  LUA_TTABLE,  LUA_TTABLE,  LUA_TTABLE,  LUA_TTABLE,
+                                LUA_TSTRING, LUA_TSTRING, LUA_TSTRING, LUA_TSTRING, LUA_TSTRING,
+                                LUA_TSTRING, LUA_TNUMBER, LUA_TNUMBER};
     luaL_checktype(L, 1, LUA_TTABLE);
     check_options(L, 1, keys);
     for (size_t i = 0; i < G_N_ELEMENTS(types); lua_pop(L, 1), i++)

@@ -1,5 +1,6 @@
 /* The step of an election that sends the ballot, until the service has settled it. */
 #include "core/backoff.h"
+#include "core/json.h"
 #include "voting/documents.h"
 #include "voting/election.h"
 
@@ -71,7 +72,9 @@ static void on_reply(void *context, const struct reply *reply)
     switch (verdict) {
     case VERDICT_QUALIFIED: settle(election, "qualified", "accepted"); break;
     case VERDICT_DISQUALIFIED:
-        settle(election, "disqualified", "the task's check did not qualify the ballot");
+        message = json_text_at(reply->body, "reason");
+        settle(election, "disqualified",
+               message ? message : "the task's check did not qualify the ballot");
         break;
     case VERDICT_DUPLICATE: settle_duplicate(election, message); break;
     case VERDICT_NOT_A_VOTER: settle(election, "refused", message); break;

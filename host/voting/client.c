@@ -53,8 +53,9 @@ static void describe_refusal(const struct reply *reply, struct caucus_error *err
     if (reply->status == 400 && words)
         fail(error, missing ? CAUCUS_NOT_FOUND : CAUCUS_REFUSED, "%s", words);
     else
-        fail(error, CAUCUS_REFUSED, "the voting service answered HTTP %d%s%s", reply->status,
-             words ? ": " : "", words ? words : "");
+        fail(error, reply->status == 413 ? CAUCUS_TOO_LARGE : CAUCUS_REFUSED,
+             "the voting service answered HTTP %d%s%s", reply->status, words ? ": " : "",
+             words ? words : "");
 }
 
 static void on_response(void *context, const struct http_response *response)

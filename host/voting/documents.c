@@ -3,9 +3,12 @@
 #include <string.h>
 
 #include "core/clock.h"
+#include "core/embedded.h"
 #include "core/error.h"
 #include "core/json.h"
 #include "core/text.h"
+
+#define DEFAULT_RULE "plurality-count"
 
 void document_mend_list(json_t *object, const char *key)
 {
@@ -60,12 +63,21 @@ static json_t *hook(const json_t *plan, const char *key, const char *otherwise)
     return json_pack("{s:s, s:s}", "mode", "dsl", "workflow_id", versioned);
 }
 
+/* A stock rule has its own check. Upstream's one rule, and any other, go with upstream's check. */
+static const char *matching_check(const json_t *plan)
+{
+    const char *rule = text_or(plan, "rule", DEFAULT_RULE);
+    g_autofree char *name = g_strndup(rule, strcspn(rule, ":"));
+    g_autofree char *path = g_strconcat("rules/", name, ".lua", NULL);
+    return embedded_text(path) && strcmp(name, DEFAULT_RULE) != 0 ? rule : "vote-option-is-valid";
+}
+
 static json_t *evaluation_spec(const json_t *plan)
 {
     return json_pack("{s:s, s:s, s:o, s:o, s:o, s:o}", "constraints_primary", "",
                      "constraints_secondary", "", "voting_pqt",
-                     hook(plan, "check", "vote-option-is-valid"), "evaluation",
-                     hook(plan, "rule", "plurality-count"), "tie_breaker",
+                     hook(plan, "check", matching_check(plan)), "evaluation",
+                     hook(plan, "rule", DEFAULT_RULE), "tie_breaker",
                      hook(plan, "tie_breaker", "earliest-vote-wins"), "post_award",
                      hook(plan, "post_award", "announce-coordinator"));
 }
@@ -79,15 +91,25 @@ static json_t *subject_spec(const json_t *plan, json_t *options)
                      "voting_request");
 }
 
+/* Upstream has no fields for these, and ignores them here. */
+static json_t *properties(const json_t *plan)
+{
+    static const char *const terms[] = {"deadline", "quorum", "seats"};
+    json_t *all = object_or_empty(plan, "properties");
+    for (size_t i = 0; i < G_N_ELEMENTS(terms); i++)
+        if (json_object_get(plan, terms[i]))
+            json_object_set(all, terms[i], json_object_get(plan, terms[i]));
+    return all;
+}
+
 static json_t *social_task(const json_t *plan, const char *creator)
 {
     struct timestamp now = clock_format(clock_wall());
     return json_pack("{s:s, s:{}, s:O, s:s, s:o, s:[], s:o, s:s, s:s, s:s}",
                      "created_by_subject_id", creator, "created_by_subject_data", "org_ids",
                      json_object_get(plan, "peers"), "access_type", "private", "goal",
-                     object_or_empty(plan, "goal"), "topics", "properties",
-                     object_or_empty(plan, "properties"), "creation_time", now.text,
-                     "scheduled_time", now.text, "status", "scheduled");
+                     object_or_empty(plan, "goal"), "topics", "properties", properties(plan),
+                     "creation_time", now.text, "scheduled_time", now.text, "status", "scheduled");
 }
 
 json_t *task_for_peers(const json_t *plan, const char *creator, struct caucus_error *error)

@@ -12,7 +12,8 @@ void task_mend_empty_fields(json_t *payload);
 
 /* A private election in which each peer is a voter and an option, starting now. `plan` has "peers",
  * and may have "title", "description", "options", "metadata", "goal", "properties", "rule",
- * "check", "tie_breaker" and "post_award". The caller owns the payload. */
+ * "check", "tie_breaker", "post_award", "deadline", "quorum" and "seats". The caller owns the
+ * payload. */
 json_t *task_for_peers(const json_t *plan, const char *creator, struct caucus_error *error);
 
 /* A creator can fill in a report beforehand, but cannot know the id, so this proves it complete. */

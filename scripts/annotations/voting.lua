@@ -82,9 +82,12 @@
 ---@field goal? table
 ---@field properties? table
 ---@field rule? string Counts the votes; `plurality-count` by default.
----@field check? string Qualifies each vote; `vote-option-is-valid` by default.
+---@field check? string Qualifies each vote; a stock rule's own, or else `vote-option-is-valid`.
 ---@field tie_breaker? string `earliest-vote-wins` by default.
 ---@field post_award? string `announce-coordinator` by default.
+---@field deadline? number|string Seconds after the start, or an ISO 8601 time, at which to count.
+---@field quorum? integer Votes needed for a result; with no deadline, the count begins at this many.
+---@field seats? integer Winners wanted; 1 by default.
 
 local voting = {}
 
