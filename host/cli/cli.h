@@ -8,6 +8,7 @@ enum exit_code { EXIT_DONE, EXIT_FAILED, EXIT_USAGE };
 /* A parsed command line. */
 struct invocation {
     const struct command *command;
+    char **words;                 /* as they were given */
     GPtrArray *arguments;         /* of char *: the words that are not flags */
     void *options;                /* the command's own struct */
     struct caucus_config *config; /* NULL once cli_host has taken it */
@@ -19,12 +20,15 @@ struct command {
     const char *usage;   /* its arguments, such as "SCRIPT..." */
     const char *summary; /* one line */
     unsigned groups;     /* of enum config_group: the host's settings that it takes and reads */
+    bool quiet;          /* it logs from warnings up, unless told otherwise */
     const struct option *options; /* optional: its own flags */
     size_t options_size;
     enum exit_code (*run)(struct invocation *invocation);
 };
 
 extern const struct command run_command;
+extern const struct command elect_command;
+extern const struct command serve_command;
 extern const struct command check_command;
 extern const struct command try_command;
 extern const struct command manual_command;

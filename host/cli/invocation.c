@@ -109,6 +109,7 @@ bool invocation_parse(struct invocation *invocation, const struct command *comma
 {
     *invocation = (struct invocation){
         .command = command,
+        .words = words,
         .arguments = g_ptr_array_new(),
         .options = g_malloc0(command->options_size),
         .config = caucus_config_new(),
@@ -118,6 +119,8 @@ bool invocation_parse(struct invocation *invocation, const struct command *comma
     options_init(console_options, invocation->console);
     if (command->options)
         options_init(command->options, invocation->options);
+    if (command->quiet)
+        invocation->config->log_level = CAUCUS_WARN;
     /* A command that is not told where state lives must not touch the user's. */
     invocation->config->throwaway_state = !(command->groups & CONFIG_STATE);
 

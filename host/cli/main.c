@@ -7,11 +7,8 @@
 #include "core/error.h"
 
 static const struct command *const commands[] = {
-    &run_command,
-    &check_command,
-    &try_command,
-    &manual_command,
-    &completion_command,
+    &run_command, &elect_command,  &serve_command,      &check_command,
+    &try_command, &manual_command, &completion_command,
 };
 
 const struct command *cli_command(size_t index)

@@ -44,8 +44,8 @@ const struct option config_options[] = {
      .groups = CONFIG_BUS},
 
     {"ca-file", OPTION_TEXT, FIELD(ca_file), "FILE",
-     "Certificates to trust for HTTPS, Redis and NATS",
-     .variable = "CAUCUS_CA_FILE", .groups = CONFIG_NETWORK},
+     "Certificates to trust for HTTPS, Redis and NATS", .variable = "CAUCUS_CA_FILE",
+     .groups = CONFIG_NETWORK},
     {"proxy", OPTION_URL, FIELD(proxy), "URL", "Proxy for HTTP requests; http_proxy is not read",
      .variable = "CAUCUS_PROXY", .choices = http, .groups = CONFIG_NETWORK},
 
@@ -55,7 +55,9 @@ const struct option config_options[] = {
     {"throwaway-state", OPTION_SWITCH, FIELD(throwaway_state), NULL,
      "Keep state in memory, so that a restart forgets everything", .groups = CONFIG_STATE},
 
-    {"threads", OPTION_COUNT, FIELD(threads), "N", "Event loops to spread the agents over; by default one for each 500, up to the cores", .groups = CONFIG_AGENTS},
+    {"threads", OPTION_COUNT, FIELD(threads), "N",
+     "Event loops to spread the agents over; by default one for each 500, up to the cores",
+     .groups = CONFIG_AGENTS},
     {"max-pending", OPTION_COUNT, FIELD(max_pending), "N", "Unfinished elections per agent",
      .initial = "500000", .groups = CONFIG_AGENTS},
     {"max-backlog", OPTION_COUNT, FIELD(max_backlog), "MIB",
@@ -80,7 +82,8 @@ const struct option config_options[] = {
     {"trusted", OPTION_SWITCH, FIELD(trusted), NULL,
      "Give scripts all of Lua's library, and any file or program", .groups = CONFIG_SCRIPTS},
 
-    {"log-level", OPTION_CHOICE, FIELD(log_level), "LEVEL", "Least level to log", .initial = "info",
+    {"log-level", OPTION_CHOICE, FIELD(log_level), "LEVEL",
+     "Least level to log, which elect raises to warn unless told", .initial = "info",
      .choices = log_level_names, .groups = CONFIG_LOG},
     {0},
 };

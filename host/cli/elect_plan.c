@@ -1,0 +1,151 @@
+#include "cli/elect_plan.h"
+
+#include <string.h>
+
+#include "core/error.h"
+#include "core/json.h"
+#include "voting/documents.h"
+
+enum { DEFAULT_PEERS = 3, MAX_PEERS = 100000, LETTERS = 26 };
+
+static json_t *read_task(const char *path, struct caucus_error *error)
+{
+    g_autofree char *text = NULL;
+    size_t length;
+    g_autoptr(GError) unreadable = NULL;
+    if (!g_file_get_contents(path, &text, &length, &unreadable)) {
+        fail(error, CAUCUS_INVALID, "--task: %s", unreadable->message);
+        return NULL;
+    }
+    json_t *payload = json_parse(text, length, error);
+    if (!payload)
+        fail(error, CAUCUS_INVALID, "%s: %s", path, error->message);
+    return payload;
+}
+
+/* Naming the peers */
+
+static void *copy_id(const void *id, void *unused)
+{
+    (void)unused;
+    return g_strdup(id);
+}
+
+static void invent_ids(GPtrArray *ids, unsigned count)
+{
+    g_autofree char *last = g_strdup_printf("%u", count);
+    for (unsigned i = 0; i < count; i++)
+        g_ptr_array_add(ids, count <= LETTERS
+                                 ? g_strdup_printf("agent-%c", 'a' + (int)i)
+                                 : g_strdup_printf("agent-%0*u", (int)strlen(last), i + 1));
+}
+
+static void name_after_files(GPtrArray *ids, const GPtrArray *scripts)
+{
+    for (unsigned i = 0; i < scripts->len; i++) {
+        char *name = g_path_get_basename(scripts->pdata[i]);
+        if (g_str_has_suffix(name, ".lua"))
+            *strrchr(name, '.') = '\0';
+        g_ptr_array_add(ids, name);
+    }
+}
+
+/* Scripts that are named after voters act for those; otherwise they are dealt out in order. */
+static void name_after_voters(GPtrArray *ids, const GPtrArray *scripts, const json_t *voters)
+{
+    name_after_files(ids, scripts);
+    bool named = scripts->len > 1;
+    for (unsigned i = 0; i < ids->len; i++)
+        named &= json_array_has(voters, ids->pdata[i]);
+    if (named)
+        return;
+    g_ptr_array_set_size(ids, 0);
+    for (size_t i = 0; i < json_array_size(voters); i++)
+        g_ptr_array_add(ids, g_strdup(json_is_string(json_array_get(voters, i))
+                                          ? json_string_value(json_array_get(voters, i))
+                                          : ""));
+}
+
+static bool name_peers(GPtrArray *ids, const struct invocation *invocation, const json_t *task,
+                       struct caucus_error *error)
+{
+    const struct elect_options *chosen = invocation->options;
+    const GPtrArray *scripts = invocation->arguments;
+    const json_t *voters = json_object_get(task, "org_ids");
+    if (chosen->peers > MAX_PEERS)
+        return fail(error, CAUCUS_INVALID, "--peers: at most %d", MAX_PEERS);
+    if (chosen->ids->len > 0)
+        g_ptr_array_extend(ids, chosen->ids, copy_id, NULL);
+    else if (json_array_size(voters) > 0)
+        name_after_voters(ids, scripts, voters);
+    else if (scripts->len > 1)
+        name_after_files(ids, scripts);
+    else
+        invent_ids(ids, chosen->peers ? chosen->peers : DEFAULT_PEERS);
+
+    if (chosen->peers && chosen->peers != ids->len)
+        return fail(error, CAUCUS_INVALID,
+                    "--peers is %u, but the ids, the task's voters or the scripts name %u",
+                    chosen->peers, ids->len);
+    return scripts->len == 1 || scripts->len == ids->len ||
+           fail(error, CAUCUS_INVALID, "there are %u scripts for %u peers; give one, or one each",
+                scripts->len, ids->len);
+}
+
+/* The task */
+
+static json_t *peer_election(const GPtrArray *ids, const struct elect_options *chosen,
+                             bool rule_has_check, struct caucus_error *error)
+{
+    json_t *peers = json_array();
+    for (unsigned i = 0; i < ids->len; i++)
+        json_array_append_new(peers, json_lossy_string(ids->pdata[i]));
+    json_auto_t *plan = json_pack("{s:o, s:s*, s:s*}", "peers", peers, "rule", chosen->rule,
+                                  "check", rule_has_check ? chosen->rule : NULL);
+    if (chosen->deadline > 0)
+        json_object_set_new(plan, "deadline", json_real(chosen->deadline));
+    if (chosen->quorum)
+        json_object_set_new(plan, "quorum", json_integer(chosen->quorum));
+    if (chosen->seats)
+        json_object_set_new(plan, "seats", json_integer(chosen->seats));
+    json_t *payload = task_for_peers(plan, ids->pdata[0], error);
+    if (!payload)
+        fail(error, CAUCUS_INVALID, "each peer needs an id of its own (--id): %s", error->message);
+    return payload;
+}
+
+/* The file's task starts now, and takes from the peer election what the flags put there. */
+static void adapt(json_t *payload, const json_t *flagged, const struct elect_options *chosen)
+{
+    json_t *task = json_object_get(payload, "social_task");
+    json_object_del(task, "scheduled_time");
+    json_object_update(json_object_get(task, "properties"),
+                       json_object_get(json_object_get(flagged, "social_task"), "properties"));
+    static const char *const hooks[] = {"evaluation", "voting_pqt"};
+    for (size_t i = 0; chosen->rule && i < G_N_ELEMENTS(hooks); i++)
+        json_object_set(json_object_get(payload, "evaluation_spec"), hooks[i],
+                        json_object_get(json_object_get(flagged, "evaluation_spec"), hooks[i]));
+}
+
+bool elect_plan_make(struct elect_plan *plan, const struct invocation *invocation,
+                     bool rule_has_check, struct caucus_error *error)
+{
+    const struct elect_options *chosen = invocation->options;
+    *plan = (struct elect_plan){.ids = g_ptr_array_new_with_free_func(g_free)};
+    if (chosen->task && !(plan->payload = read_task(chosen->task, error)))
+        return false;
+    if (!name_peers(plan->ids, invocation, json_object_get(plan->payload, "social_task"), error))
+        return false;
+    json_auto_t *flagged = peer_election(plan->ids, chosen, rule_has_check, error);
+    if (flagged && plan->payload)
+        adapt(plan->payload, flagged, chosen);
+    else if (flagged)
+        plan->payload = json_incref(flagged);
+    return flagged != NULL;
+}
+
+void elect_plan_clear(struct elect_plan *plan)
+{
+    g_clear_pointer(&plan->ids, g_ptr_array_unref);
+    json_decref(plan->payload);
+}

@@ -1,0 +1,213 @@
+#include "service/count.h"
+
+#include <string.h>
+
+#include "core/bounds.h"
+#include "core/error.h"
+#include "core/json.h"
+#include "service/records.h"
+#include "service/terms.h"
+
+/* The limit on CPU time is meant for mistakes, not for large elections. */
+static const double CPU_SECONDS_PER_BYTE = 1.0 / MEBIBYTE;
+
+struct count {
+    /* The first worker's. */
+    void (*done)(void *context, struct count_outcome *outcome);
+    void *context;
+
+    /* These pass from thread to thread, with the count. */
+    struct loop *home;
+    struct worker *counter;
+    const struct hook_sources *sources; /* unused once the host is stopping */
+    struct chore reading;
+    char *task_id;
+    GPtrArray *stored_votes;
+    struct hook_request request; /* owns its values */
+    struct terms terms;
+    json_t *outputs;
+    struct count_outcome outcome;
+    struct caucus_error error;
+    char *traceback;
+};
+
+/* Back on the first worker */
+
+static void hand_back(void *data)
+{
+    struct count *count = data;
+    if (count->done)
+        count->done(count->context, &count->outcome);
+    json_decref(count->request.election);
+    g_clear_pointer(&count->stored_votes, g_ptr_array_unref);
+    letter_clear(&count->outcome.letter);
+    g_free(count->outcome.report);
+    g_free(count->traceback);
+    g_free(count->task_id);
+    g_free(count);
+}
+
+/* On the counting worker */
+
+static void finish(struct count *count)
+{
+    json_decref(count->request.votes);
+    json_decref(count->request.winners);
+    json_decref(count->outputs);
+    loop_post(count->home, hand_back, count);
+}
+
+static void give_up(struct count *count, const struct caucus_error *error, const char *traceback)
+{
+    count->error = *error;
+    count->traceback = g_strdup(traceback);
+    count->outcome.failed = count->request.kind;
+    count->outcome.failure =
+        (struct call_result){.error = &count->error, .traceback = count->traceback};
+    finish(count);
+}
+
+/* `reason` says why there was no count, or is NULL. */
+static void write_report(struct count *count, json_t *payload, const char *reason)
+{
+    struct count_outcome *outcome = &count->outcome;
+    outcome->evaluated_at = clock_format(clock_wall());
+    json_auto_t *report = json_copy(count->request.election);
+    json_object_update_new(report, json_pack("{s:O, s:O, s:O, s:s, s:s*}", "winners",
+                                             count->request.winners, "post_award_payload", payload,
+                                             "dsl_outputs", count->outputs, "evaluated_at",
+                                             outcome->evaluated_at.text, "reason", reason));
+    outcome->report = json_to_text(report);
+    outcome->letter = letter_of_result(report);
+    finish(count);
+}
+
+/* NULL if the hook's answer has none. Lua spells an empty list as an empty object. */
+static json_t *winners_in(const json_t *output)
+{
+    json_t *winner = json_object_get(output, "winner"), *list = json_object_get(output, "winners");
+    if (winner && !json_is_null(winner))
+        return json_is_string(winner) ? json_pack("[O]", winner) : NULL;
+    if (list ? json_is_object(list) && json_object_size(list) == 0 : winner != NULL)
+        return json_array();
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (!json_is_string(json_array_get(list, i)))
+            return NULL;
+    return json_is_array(list) ? json_incref(list) : NULL;
+}
+
+static void call_hook(struct count *count, enum hook_kind kind);
+
+static void on_hook_done(void *context, const struct call_result *result)
+{
+    static const char *const output_names[] = {[HOOK_COUNT] = "choice_evaluation_dsl",
+                                               [HOOK_BREAK_TIE] = "tie_breaker_dsl",
+                                               [HOOK_AWARD] = "post_awarding_dsl"};
+    static const struct caucus_error no_winners = {
+        CAUCUS_SCRIPT, "it must return `winners`, a list of option ids, or one as `winner`"};
+    struct count *count = context;
+    struct hook_request *request = &count->request;
+    if (result->error) {
+        give_up(count, result->error, result->traceback);
+        return;
+    }
+    json_object_set(count->outputs, output_names[request->kind], result->value);
+    if (request->kind == HOOK_AWARD) {
+        write_report(count, result->value, NULL);
+        return;
+    }
+    json_decref(request->winners);
+    request->winners = winners_in(result->value);
+    bool tied = request->kind == HOOK_COUNT && hook_id(request->election, HOOK_BREAK_TIE) &&
+                json_array_size(request->winners) > count->terms.seats;
+    if (request->winners)
+        call_hook(count, tied ? HOOK_BREAK_TIE : HOOK_AWARD);
+    else
+        give_up(count, &no_winners, NULL);
+}
+
+static void call_hook(struct count *count, enum hook_kind kind)
+{
+    struct caucus_error why;
+    count->request.kind = kind;
+    if (!hook_call(count->counter, count->sources, &count->request, on_hook_done, count, &why))
+        give_up(count, &why, NULL);
+}
+
+static bool parse_votes(struct count *count)
+{
+    g_autoptr(GPtrArray) stored = g_steal_pointer(&count->stored_votes);
+    count->request.votes = json_array();
+    for (unsigned i = 0; i < stored->len; i++) {
+        g_autofree char *text = g_steal_pointer(&stored->pdata[i]);
+        count->request.extra_cpu += (double)strlen(text) * CPU_SECONDS_PER_BYTE;
+        if (json_array_append_new(count->request.votes, json_loads(text, JSON_ALLOW_NUL, NULL)) < 0)
+            return false;
+    }
+    return true;
+}
+
+static void count_votes(void *data)
+{
+    struct count *count = data;
+    unsigned votes = count->stored_votes->len;
+    count->outputs = json_object();
+    if (votes < MAX(count->terms.quorum, 1)) {
+        g_autofree char *reason =
+            count->terms.quorum
+                ? g_strdup_printf("The quorum was missed: %u of the %u qualified votes needed.",
+                                  votes, count->terms.quorum)
+                : g_strdup("No qualified vote was cast.");
+        json_auto_t *nothing = json_object();
+        count->request.winners = json_array();
+        write_report(count, nothing, reason);
+    } else if (parse_votes(count)) {
+        call_hook(count, HOOK_COUNT);
+    } else {
+        give_up(count, &(struct caucus_error){CAUCUS_STORAGE, "a stored vote is damaged"}, NULL);
+    }
+}
+
+/* Setting out */
+
+static void read_votes(struct chore *chore, struct database *database)
+{
+    struct count *count = OWNER(chore, struct count, reading);
+    count->stored_votes = records_counted_votes(database, count->task_id);
+}
+
+static void on_votes_read(struct chore *chore, const struct caucus_error *error)
+{
+    struct count *count = OWNER(chore, struct count, reading);
+    if (error || !count->done)
+        hand_back(count);
+    else
+        loop_post(count->counter->loop, count_votes, count);
+}
+
+struct count *count_begin(struct service *service, const json_t *election,
+                          void (*done)(void *context, struct count_outcome *outcome), void *context)
+{
+    const json_t *task = json_object_get(election, "task");
+    struct count *count = g_new(struct count, 1);
+    *count = (struct count){
+        .done = done,
+        .context = context,
+        .home = service->loop,
+        .counter = service->counter,
+        .sources = &service->hooks,
+        .reading = {.work = read_votes, .done = on_votes_read},
+        .task_id = g_strdup(json_text_at(task, "social_task_id")),
+        .request = {HOOK_COUNT, .election = json_deep_copy(election)},
+        .outcome.failed = HOOK_KINDS,
+    };
+    terms_read(task, &count->terms, NULL);
+    storage_read(service->storage, &count->reading);
+    return count;
+}
+
+void count_abandon(struct count *count)
+{
+    if (count)
+        count->done = NULL;
+}

@@ -1,0 +1,24 @@
+/* count.h: from a closed task's stored votes to its report. The votes are read on a storage thread,
+ * and parsed and counted on the counting worker. No value is shared between threads. */
+#pragma once
+
+#include "core/clock.h"
+#include "service/office.h"
+
+struct count;
+
+/* Lasts until the callback returns, which may steal the strings. */
+struct count_outcome {
+    char *report; /* less its votes; NULL if a hook or the storage failed */
+    struct timestamp evaluated_at;
+    struct letter letter;
+    enum hook_kind failed; /* HOOK_KINDS if no hook did */
+    struct call_result failure;
+};
+
+/* `done` runs once, later, on the first worker. */
+struct count *count_begin(struct service *service, const json_t *election,
+                          void (*done)(void *context, struct count_outcome *outcome),
+                          void *context);
+/* Before `done` has run, which then it never does. Accepts NULL. */
+void count_abandon(struct count *count);

@@ -1,0 +1,120 @@
+/* The live stream: a task's bundle over a WebSocket, again and again. */
+#include <math.h>
+
+#include "core/json.h"
+#include "net/websocket.h"
+#include "service/task.h"
+
+enum { MAX_REQUEST_BYTES = 4096 };
+static const double DEFAULT_SECONDS = 5, SHORTEST_SECONDS = 0.05;
+
+struct stream {
+    struct service *service;
+    const char *subject;
+    struct websocket *socket; /* NULL once closed */
+    char *task_id;            /* NULL until the client has asked */
+    double interval;
+    bool reading;
+    struct timer timer;
+    GList link;
+};
+
+static void end(void *context)
+{
+    struct stream *stream = context;
+    g_clear_pointer(&stream->socket, websocket_close);
+    timer_stop(stream->service->loop, &stream->timer);
+    list_remove(&stream->service->streams, &stream->link);
+    if (stream->reading)
+        return;
+    g_free(stream->task_id);
+    g_free(stream);
+}
+
+static void on_answer(void *context, unsigned status, GString *body)
+{
+    struct stream *stream = context;
+    g_autoptr(GString) text = body;
+    stream->reading = false;
+    if (status == STATUS_OK)
+        g_string_append_c(g_string_prepend(text, "{\"type\":\"update\",\"data\":"), '}');
+    if (stream->socket)
+        websocket_send(stream->socket, text->str, text->len);
+    if (stream->socket && status == STATUS_OK)
+        timer_start(stream->service->loop, &stream->timer, stream->interval);
+    else
+        end(stream);
+}
+
+static struct asker asker_for(struct stream *stream)
+{
+    return (struct asker){on_answer, stream, stream->subject};
+}
+
+/* A slow client misses updates, each of which is whole. */
+static void on_timer(struct timer *timer)
+{
+    struct stream *stream = OWNER(timer, struct stream, timer);
+    if (!stream->task_id) {
+        end(stream);
+    } else if (websocket_congested(stream->socket)) {
+        timer_start(stream->service->loop, timer, stream->interval);
+    } else {
+        stream->reading = true;
+        reading_bundle(stream->service, stream->task_id, asker_for(stream));
+    }
+}
+
+/* In upstream's words. NULL if the stream can begin. */
+static const char *objection(const struct stream *stream, const json_t *request)
+{
+    const json_t *interval = json_object_get(request, "refresh_interval");
+    const char *task_id = json_text_at(request, "social_task_id");
+    if (!json_is_object(request) || (interval && !json_is_number(interval)))
+        return "Invalid request format. Must be JSON with 'social_task_id' and 'refresh_interval'";
+    if (!task_id || !*task_id)
+        return "Missing social_task_id";
+    struct caucus_error why;
+    struct task *task = task_open(stream->service, task_id, &why);
+    bool enabled =
+        task && json_is_true(json_object_get(task_document(task), "enable_live_streaming"));
+    g_clear_pointer(&task, task_release);
+    return enabled ? NULL : "Live streaming not enabled for this task";
+}
+
+static void on_message(void *context, const char *data, size_t length)
+{
+    struct stream *stream = context;
+    if (stream->task_id)
+        return;
+    json_auto_t *request = json_parse(data, length, NULL);
+    const char *refusal = objection(stream, request);
+    if (refusal) {
+        struct asker asker = asker_for(stream);
+        asker_refuse(&asker, STATUS_REFUSED, "%s", refusal);
+        return;
+    }
+    const json_t *interval = json_object_get(request, "refresh_interval");
+    stream->interval =
+        interval ? fmax(json_number_value(interval), SHORTEST_SECONDS) : DEFAULT_SECONDS;
+    stream->task_id = g_strdup(json_text_at(request, "social_task_id"));
+    timer_start(stream->service->loop, &stream->timer, 0);
+}
+
+void live_stream_open(struct service *service, struct http_exchange *exchange, const char *subject)
+{
+    struct stream *stream = g_new(struct stream, 1);
+    *stream = (struct stream){service, subject, .timer.fire = on_timer};
+    stream->socket = websocket_accept(service->loop, exchange, MAX_REQUEST_BYTES,
+                                      &(struct websocket_listener){on_message, end, stream});
+    list_append(&service->streams, &stream->link, stream);
+    timer_start(service->loop, &stream->timer, service->http.idle_seconds);
+    if (!stream->socket)
+        end(stream);
+}
+
+void live_streams_stop(struct service *service)
+{
+    while (service->streams.head)
+        end(service->streams.head->data);
+}

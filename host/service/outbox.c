@@ -1,0 +1,220 @@
+#include "service/outbox.h"
+
+#include <string.h>
+
+#include "core/backoff.h"
+#include "core/json.h"
+#include "service/forms.h"
+#include "service/records.h"
+
+enum {
+    WINDOW = 256, /* parcels in memory for each bus; the rest wait on the disk */
+    /* A bus that is up and still fails has refused the message, and has logged why. */
+    MAX_REFUSALS = 5,
+};
+
+struct route {
+    struct outbox *outbox;
+    struct bus *bus;
+    const char *name;
+    int64_t cursor; /* the newest letter that was taken up */
+    GQueue parcels;
+};
+
+struct outbox {
+    struct loop *loop;
+    struct log *log;
+    struct storage *storage;
+    struct route routes[2];
+    unsigned route_count;
+    struct timer flush;
+    bool stopped;
+};
+
+/* One letter on one bus. */
+struct parcel {
+    struct route *route;
+    int64_t number;
+    char **channels;
+    GBytes *message;
+    unsigned failures, refusals;
+    struct timer retry;
+    struct chore removal;
+    GList link;
+};
+
+/* Letters */
+
+/* Takes `message`. No id has a control character, so none is split by a newline. */
+static struct letter address(const json_t *election, bool creator, json_t *message)
+{
+    json_auto_t *members = election_members(election, creator);
+    GString *channels = g_string_new(NULL);
+    for (void *at = json_object_iter(members); at; at = json_object_iter_next(members, at))
+        g_string_append(g_string_append(channels, channels->len ? "\n" : ""),
+                        json_object_iter_key(at));
+    struct letter letter = {g_string_free(channels, FALSE), json_to_text(message)};
+    json_decref(message);
+    return letter;
+}
+
+struct letter letter_of_invitation(const json_t *election)
+{
+    const json_t *task = json_object_get(election, "task");
+    return address(election, false,
+                   json_pack("{s:s, s:O, s:{s:O, s:O}}", "event_type", "voting_invite",
+                             "sender_subject_id", json_object_get(task, "created_by_subject_id"),
+                             "event_data", "custom_data", json_object_get(task, "custom_data"),
+                             "voting_info", json_object_get(election, "subject_spec")));
+}
+
+struct letter letter_of_result(const json_t *report)
+{
+    json_t *id = json_object_get(json_object_get(report, "task"), "social_task_id");
+    return address(report, true,
+                   json_pack("{s:s, s:O, s:{s:O, s:O, s:O}}", "event_type", "voting_result",
+                             "task_id", id, "event_data", "social_task_id", id, "winners",
+                             json_object_get(report, "winners"), "post_award_payload",
+                             json_object_get(report, "post_award_payload")));
+}
+
+void letter_clear(struct letter *letter)
+{
+    g_clear_pointer(&letter->channels, g_free);
+    g_clear_pointer(&letter->message, g_free);
+}
+
+bool outbox_store(const struct outbox *outbox, struct database *database,
+                  const struct letter *letter)
+{
+    for (unsigned i = 0; i < outbox->route_count; i++)
+        if (!database_run(database, "INSERT INTO outbox (bus, channels, message) VALUES (?, ?, ?)",
+                          "ttt", outbox->routes[i].name, letter->channels, letter->message))
+            return false;
+    return true;
+}
+
+/* Sending */
+
+static void free_parcel(struct parcel *parcel)
+{
+    timer_stop(parcel->route->outbox->loop, &parcel->retry);
+    g_strfreev(parcel->channels);
+    g_bytes_unref(parcel->message);
+    g_free(parcel);
+}
+
+static void remove_letter(struct chore *chore, struct database *database)
+{
+    database_run(database, "DELETE FROM outbox WHERE number = ?", "i",
+                 OWNER(chore, struct parcel, removal)->number);
+}
+
+/* A letter that stays is only sent again after a restart, and agents expect repeats. */
+static void on_removed(struct chore *chore, const struct caucus_error *error)
+{
+    (void)error;
+    free_parcel(OWNER(chore, struct parcel, removal));
+}
+
+static void on_published(void *context, bool sent)
+{
+    struct parcel *parcel = context;
+    struct route *route = parcel->route;
+    struct outbox *outbox = route->outbox;
+    if (outbox->stopped)
+        return;
+    parcel->refusals = bus_ready(route->bus) ? parcel->refusals + 1 : 0;
+    if (!sent && parcel->refusals < MAX_REFUSALS) {
+        timer_start(outbox->loop, &parcel->retry,
+                    backoff_delay(BACKOFF_NETWORK, ++parcel->failures));
+        return;
+    }
+    if (!sent)
+        log_write(outbox->log, CAUCUS_ERROR, NULL,
+                  "giving up on a message that %s keeps refusing; agents must look the task up",
+                  route->name);
+    if (route->parcels.length == WINDOW)
+        timer_start(outbox->loop, &outbox->flush, 0);
+    list_remove(&route->parcels, &parcel->link);
+    storage_write(outbox->storage, &parcel->removal);
+}
+
+static void publish(struct timer *timer)
+{
+    struct parcel *parcel = OWNER(timer, struct parcel, retry);
+    if (!parcel->route->outbox->stopped)
+        bus_publish(parcel->route->bus, (const char *const *)parcel->channels, parcel->message,
+                    on_published, parcel);
+}
+
+static void fill_window(struct route *route, struct database *database)
+{
+    sqlite3_stmt *row = database_query(database,
+                                       "SELECT number, channels, message FROM outbox "
+                                       "WHERE bus = ? AND number > ? ORDER BY number LIMIT ?",
+                                       "tii", route->name, route->cursor,
+                                       (int64_t)(WINDOW - route->parcels.length));
+    while (database_row(database, row)) {
+        const char *message = column_text(row, 2);
+        route->cursor = sqlite3_column_int64(row, 0);
+        struct parcel *parcel = g_new(struct parcel, 1);
+        *parcel = (struct parcel){route,
+                                  route->cursor,
+                                  g_strsplit(column_text(row, 1), "\n", 0),
+                                  g_bytes_new(message, strlen(message)),
+                                  .retry.fire = publish,
+                                  .removal = {.work = remove_letter, .done = on_removed}};
+        list_append(&route->parcels, &parcel->link, parcel);
+        publish(&parcel->retry);
+    }
+}
+
+void outbox_flush(struct outbox *outbox)
+{
+    struct database *database = storage_peek(outbox->storage);
+    for (unsigned i = 0; i < outbox->route_count && !outbox->stopped; i++)
+        fill_window(&outbox->routes[i], database);
+    struct caucus_error why;
+    if (database_failed(database, &why)) {
+        log_write(outbox->log, CAUCUS_ERROR, NULL, "messages wait: %s", why.message);
+        timer_start(outbox->loop, &outbox->flush, BACKOFF_NETWORK.most);
+    }
+}
+
+static void on_flush(struct timer *timer)
+{
+    outbox_flush(OWNER(timer, struct outbox, flush));
+}
+
+/* Creation and destruction */
+
+struct outbox *outbox_new(struct loop *loop, struct log *log, struct storage *storage)
+{
+    struct outbox *outbox = g_new(struct outbox, 1);
+    *outbox = (struct outbox){loop, log, storage, .flush.fire = on_flush};
+    timer_start(loop, &outbox->flush, 0);
+    return outbox;
+}
+
+void outbox_add_bus(struct outbox *outbox, struct bus *bus)
+{
+    g_assert(outbox->route_count < G_N_ELEMENTS(outbox->routes));
+    outbox->routes[outbox->route_count++] = (struct route){outbox, bus, .name = bus_name(bus)};
+}
+
+void outbox_stop(struct outbox *outbox)
+{
+    outbox->stopped = true;
+}
+
+void outbox_free(struct outbox *outbox)
+{
+    if (!outbox)
+        return;
+    for (unsigned i = 0; i < outbox->route_count; i++)
+        for (struct parcel *parcel; (parcel = list_shift(&outbox->routes[i].parcels));)
+            free_parcel(parcel);
+    timer_stop(outbox->loop, &outbox->flush);
+    g_free(outbox);
+}

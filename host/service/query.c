@@ -1,0 +1,135 @@
+/* generic-query. SQLite narrows by the fields that have columns, and the filter decides the rest.
+ */
+#include <string.h>
+
+#include "core/bounds.h"
+#include "core/error.h"
+#include "service/filter.h"
+#include "service/office.h"
+#include "service/records.h"
+
+#define FAILED "Error during query: "
+
+static const char *const task_columns[] = {
+    "social_task_id",
+    "id",
+    "status",
+    "status",
+    "creation_time",
+    "creation_time",
+    "scheduled_time",
+    "scheduled_time",
+    "started_at",
+    "started_at",
+    "report_json.evaluated_at",
+    "evaluated_at",
+    NULL,
+};
+static const char *const spec_columns[] = {"social_task_id", "id", NULL};
+static const char *const vote_columns[] = {"social_task_id", "task_id", "submitter_subject_id",
+                                           "voter", NULL};
+
+static const struct collection {
+    const char *name, *select;
+    const char *const *columns;
+} collections[] = {
+    {"social_task_core_data", TASK_COLUMNS " FROM tasks", task_columns},
+    {"social_choice_subject_spec", "subject_spec FROM tasks", spec_columns},
+    {"social_choice_evaluation_input", "evaluation_spec FROM tasks", spec_columns},
+    {"votes", "vote FROM votes JOIN tasks ON id = task_id", vote_columns},
+};
+
+struct query {
+    struct chore chore;
+    struct asker asker;
+    const struct collection *collection;
+    json_t *filter;
+    GString *found;
+    struct caucus_error failure;
+};
+
+static bool matches(json_t *filter, const char *text)
+{
+    json_auto_t *document = json_loads(text, JSON_ALLOW_NUL, NULL);
+    return filter_matches(filter, document);
+}
+
+static void collect(struct query *query, struct database *database, sqlite3_stmt *row, bool exact)
+{
+    GString *found = query->found;
+    while (found->len <= MAX_RESPONSE_BYTES && database_row(database, row)) {
+        size_t end = found->len;
+        size_t start = g_string_append(found, end > 1 ? "," : "")->len;
+        if (query->collection->columns == task_columns)
+            records_append_task(found, database, row);
+        else
+            g_string_append(found, column_text(row, 0));
+        if (!exact && !matches(query->filter, found->str + start))
+            g_string_truncate(found, end);
+    }
+    g_string_append_c(found, ']');
+}
+
+/* Prepared here, since the database keeps its own statements for ever. */
+static void search(struct chore *chore, struct database *database)
+{
+    struct query *query = OWNER(chore, struct query, chore);
+    g_autoptr(GString) sql = g_string_new(NULL);
+    g_string_printf(sql, "SELECT %s WHERE ", query->collection->select);
+    bool exact = filter_to_sql(query->filter, query->collection->columns, sql);
+    if (query->asker.subject)
+        g_string_append(sql, " AND (readers IS NULL OR ? IN (SELECT key FROM json_each(readers)))");
+
+    sqlite3_stmt *rows;
+    if (sqlite3_prepare_v2(database_handle(database), sql->str, -1, &rows, NULL) != SQLITE_OK) {
+        fail(&query->failure, CAUCUS_STORAGE, "%s", sqlite3_errmsg(database_handle(database)));
+        return;
+    }
+    if (query->asker.subject)
+        sqlite3_bind_text(rows, 1, query->asker.subject, -1, SQLITE_STATIC);
+    collect(query, database, rows, exact);
+    sqlite3_finalize(rows);
+}
+
+static void on_searched(struct chore *chore, const struct caucus_error *error)
+{
+    g_autofree struct query *query = OWNER(chore, struct query, chore);
+    g_autoptr(GString) found = query->found;
+    if (error)
+        asker_apologise(&query->asker, error);
+    else if (query->failure.code != CAUCUS_OK)
+        asker_refuse(&query->asker, STATUS_REFUSED, FAILED "%s", query->failure.message);
+    else if (found->len > MAX_RESPONSE_BYTES)
+        asker_refuse(&query->asker, STATUS_TOO_LARGE,
+                     FAILED "more than %d MiB matches; narrow the filter",
+                     MAX_RESPONSE_BYTES / MEBIBYTE);
+    else
+        query->asker.answer(query->asker.context, STATUS_OK, g_steal_pointer(&found));
+    json_decref(query->filter);
+}
+
+static const struct collection *find_collection(const char *name, struct caucus_error *error)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(collections); i++)
+        if (strcmp(collections[i].name, name) == 0)
+            return &collections[i];
+    fail(error, CAUCUS_INVALID, "Unsupported collection: %s", name);
+    return NULL;
+}
+
+void query_run(struct service *service, const char *collection, json_t *filter, struct asker asker)
+{
+    struct caucus_error why;
+    const struct collection *source = find_collection(collection, &why);
+    if (!source || !filter_check(filter, &why)) {
+        asker_refuse(&asker, STATUS_REFUSED, FAILED "%s", why.message);
+        return;
+    }
+    struct query *query = g_new(struct query, 1);
+    *query = (struct query){{.work = search, .done = on_searched},
+                            asker,
+                            source,
+                            json_incref(filter),
+                            .found = g_string_new("[")};
+    storage_read(service->storage, &query->chore);
+}

@@ -1,0 +1,32 @@
+/* records.h: the service's tables, and the reading of whole documents from them. Documents are kept
+ * as text, and answers are spliced together from it, so that no long list is ever parsed. */
+#pragma once
+
+#include <glib.h>
+
+#include "core/database.h"
+
+extern const struct schema service_schema;
+
+/* The columns that records_append_task needs, first in a query on `tasks`. */
+#define TASK_COLUMNS "id, status, task, report"
+
+/* Selects the tasks whose `due` is finite, through their index. */
+#define HAS_ALARM "due < 1e300"
+
+static inline const char *column_text(sqlite3_stmt *row, int column)
+{
+    return (const char *)sqlite3_column_text(row, column);
+}
+
+/* These append JSON to `out`. */
+void records_append_task(GString *out, struct database *database, sqlite3_stmt *row);
+void records_append_report(GString *out, struct database *database, const char *task_id);
+void records_append_bundle(GString *out, struct database *database, const char *task_id);
+
+/* The qualified votes, oldest first, as strings that the array owns. */
+GPtrArray *records_counted_votes(struct database *database, const char *task_id);
+
+/* Turns the end of the object at the end of `out`, which is not empty, into the start of one more
+ * member. The caller adds the value and the brace. */
+void records_reopen_object(GString *out, const char *key);

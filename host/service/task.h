@@ -1,0 +1,62 @@
+/* task.h: a stored task, in memory while it is in use. The database is the truth: `status` and the
+ * counts of stored votes move only after a commit. */
+#pragma once
+
+#include "service/office.h"
+#include "service/terms.h"
+
+enum task_status { TASK_SCHEDULED, TASK_STARTED, TASK_COMPLETE };
+
+struct turnout {
+    unsigned cast, qualified;
+};
+
+struct task {
+    struct service *service;
+    const char *id;
+    json_t *election; /* see form_election; replaced, never changed */
+    enum task_status status;
+    struct terms terms;
+    GHashTable *voters; /* the ids in org_ids */
+
+    /* intake.c */
+    GHashTable *voted; /* from an id to its ballot under way, or to NULL once that is stored */
+    GStringChunk *names;
+    struct turnout stored, promised; /* the second includes votes that are being written */
+    unsigned ballots;                /* under way */
+
+    /* progress.c */
+    bool moving; /* it is being started or counted, or waits to try again */
+    bool closed; /* takes no more votes */
+    struct hook_call *invitation;
+    struct count *count;
+    unsigned attempts;
+    struct timer retry;
+    json_t *failures; /* by hook function: the latest of each that has not recovered */
+
+    unsigned holders;
+    double released_at;
+    GList link;
+};
+
+void tasks_init(struct service *service);
+/* Frees them all, held or not. */
+void tasks_clear(struct service *service);
+
+/* The caller holds the result until task_release. NULL with CAUCUS_NOT_FOUND or a storage error. */
+struct task *task_open(struct service *service, const char *id, struct caucus_error *error);
+struct task *task_hold(struct task *task);
+void task_release(struct task *task);
+/* Takes `election`, which has just been committed. */
+void task_adopt(struct task *task, json_t *election);
+
+static inline json_t *task_document(const struct task *task)
+{
+    return json_object_get(task->election, "task");
+}
+
+/* `subject` is NULL if the service has no tokens. */
+bool task_readable_by(const struct task *task, const char *subject);
+
+/* Shows a hook's failure in the log and the bundle; with no `result->error`, withdraws it. */
+void task_note_hook(struct task *task, enum hook_kind kind, const struct call_result *result);
