@@ -79,8 +79,8 @@ static void respond(struct exchange *exchange, unsigned status, const char *cons
     }
 }
 
-void http_answer(struct http_exchange *exchange, unsigned status, const char *const *headers,
-                 GString *body)
+void http_reply(struct http_exchange *exchange, unsigned status, const char *const *headers,
+                GString *body)
 {
     size_t length = body->len;
     respond(OWNER(exchange, struct exchange, request), status, headers,
@@ -95,7 +95,7 @@ void http_refuse(struct http_exchange *exchange, unsigned status, const char *me
     json_write(body, refusal);
     const char *challenge = status == MHD_HTTP_UNAUTHORIZED ? "WWW-Authenticate" : NULL;
     const char *headers[] = {"Content-Type", "application/json", challenge, "Bearer", NULL};
-    http_answer(exchange, status, headers, body);
+    http_reply(exchange, status, headers, body);
 }
 
 static void on_upgraded(void *context, struct MHD_Connection *connection, void *state,

@@ -36,8 +36,8 @@ const char *http_server_url(const struct http_server *server);
 /* NULL if the request has none. */
 const char *http_exchange_header(const struct http_exchange *exchange, const char *name);
 /* Takes `body`. `headers` is name, value, name, value, ..., NULL. */
-void http_answer(struct http_exchange *exchange, unsigned status, const char *const *headers,
-                 GString *body);
+void http_reply(struct http_exchange *exchange, unsigned status, const char *const *headers,
+                GString *body);
 /* Answers {"error": message}. */
 void http_refuse(struct http_exchange *exchange, unsigned status, const char *message);
 

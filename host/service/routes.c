@@ -34,7 +34,7 @@ static enum route find_route(const char *path, const char **argument)
 
 static void answer_exchange(void *exchange, unsigned status, GString *body)
 {
-    http_answer(exchange, status, (const char *[]){"Content-Type", "application/json", NULL}, body);
+    http_reply(exchange, status, (const char *[]){"Content-Type", "application/json", NULL}, body);
 }
 
 /* A page can send another type to any site without asking. NULL once it has refused. */
