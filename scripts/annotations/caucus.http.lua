@@ -30,6 +30,7 @@ local Response = {}
 ---@nodiscard
 function Response:json() end
 
+---@class caucus.http
 local http = {}
 
 ---@param options http.RequestOptions

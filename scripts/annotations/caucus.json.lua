@@ -1,6 +1,7 @@
 ---@meta caucus.json
 -- JSON that crosses into Lua and back unchanged.
 
+---@class caucus.json
 local json = {}
 
 ---JSON's `null`. It is the same value as `cjson.null`.

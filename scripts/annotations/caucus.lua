@@ -21,6 +21,7 @@
 ---| "cancelled" # A stop, a reload or its owner ended it.
 ---| "failed" # Anything else.
 
+---@class caucus
 local caucus = {}
 
 ---The agent's id.
@@ -31,6 +32,7 @@ caucus.id = ""
 ---@type table<string, any>
 caucus.settings = {}
 
+---@class caucus.log
 caucus.log = {}
 
 ---Logs the arguments, joined by spaces, if `--log-level` is `debug`.
@@ -126,6 +128,7 @@ function caucus.spawn(action, ...) end
 function caucus.run(command, options) end
 
 ---JSON values that outlive reloads and restarts.
+---@class caucus.store
 caucus.store = {}
 
 ---@param key string

@@ -34,6 +34,7 @@
 ---@field delay? number Seconds before the answer.
 ---@field unreachable? boolean Fail as if the server were down.
 
+---@class caucus.testing
 local testing = {}
 
 ---What `agent:invite` returns for `voting.ABSTAIN`.

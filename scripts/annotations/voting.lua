@@ -89,6 +89,7 @@
 ---@field quorum? integer Votes needed for a result; with no deadline, the count begins at this many.
 ---@field seats? integer Winners wanted; 1 by default.
 
+---@class voting
 local voting = {}
 
 ---The agent's id.

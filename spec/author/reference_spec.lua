@@ -46,6 +46,7 @@ local function survey()
   } })
   local handlers = set_of(assert(run.stderr:match "define one of: ([^\n]*)", run.stderr))
   local modules = support.json.decode(run.stdout)
+  run.stdout = "" -- or a failure would be buried under it
   for name in pairs(FOREIGN) do
     modules[name] = nil
   end
