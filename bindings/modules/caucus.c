@@ -68,6 +68,8 @@ int open_caucus(lua_State *L)
     luaL_newlib(L, functions);
     lua_pushstring(L, agent_of(L)->id);
     lua_setfield(L, -2, "id");
+    lua_pushstring(L, program_folder(script_of(L)->program));
+    lua_setfield(L, -2, "folder");
     push_settings(L);
     lua_setfield(L, -2, "settings");
     push_log(L);

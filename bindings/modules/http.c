@@ -109,7 +109,8 @@ static void keep_header(void *headers, const char *name, const char *value)
     g_autofree char *key = g_ascii_strdown(name, -1);
     GString *earlier = g_hash_table_lookup(headers, key);
     if (earlier)
-        g_string_append_printf(earlier, "%s%s", g_str_equal(key, "set-cookie") ? "\n" : ", ", value);
+        g_string_append_printf(earlier, "%s%s", g_str_equal(key, "set-cookie") ? "\n" : ", ",
+                               value);
     else
         g_hash_table_insert(headers, g_steal_pointer(&key), g_string_new(value));
 }

@@ -2,11 +2,9 @@
 
 #include <string.h>
 
-#include <lua-cjson.h>
-
 static const luaL_Reg modules[] = {
-    {"caucus", open_caucus},  {"caucus.http", open_http}, {"caucus.json", open_json},
-    {"cjson", luaopen_cjson}, {"voting", open_voting},
+    {"caucus", open_caucus}, {"caucus.http", open_http},      {"caucus.json", open_json},
+    {"cjson", open_cjson},   {"cjson.safe", open_cjson_safe}, {"voting", open_voting},
 };
 
 static lua_CFunction find_opener(const char *name)

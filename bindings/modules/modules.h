@@ -11,6 +11,8 @@ bool extension_push_opener(lua_State *L, const char *name);
 const char *module_push_names(lua_State *L);
 
 int open_caucus(lua_State *L);
+int open_cjson(lua_State *L);
+int open_cjson_safe(lua_State *L);
 int open_http(lua_State *L);
 int open_json(lua_State *L);
 int open_voting(lua_State *L);

@@ -115,8 +115,8 @@ static int caucus_run_program(lua_State *L)
     check_options(L, OPTIONS, keys);
     check_can_wait(L);
     double timeout = seconds_option(L, OPTIONS, "timeout", INFINITY);
-    struct child_request request = {
-        .output_limit = bytes_option(L, OPTIONS, "max_output", MAX_OUTPUT_BYTES)};
+    struct child_request request = {.output_limit =
+                                        bytes_option(L, OPTIONS, "max_output", MAX_OUTPUT_BYTES)};
     lua_pushvalue(L, ARGUMENTS);
     request.arguments = to_text_list(L, "the command");
     luaL_argcheck(L, request.arguments[0], ARGUMENTS, "the list is empty");

@@ -137,7 +137,8 @@ size_t bytes_option(lua_State *L, int index, const char *key, size_t most)
     bool set = push_option(L, index, key, LUA_TNUMBER);
     lua_Integer bytes = set ? lua_tointeger(L, -1) : (lua_Integer)most;
     if (bytes < 1 || (size_t)bytes > most)
-        raise_error(L, "option '%s' must be a number of bytes from 1 to %I", key, (lua_Integer)most);
+        raise_error(L, "option '%s' must be a number of bytes from 1 to %I", key,
+                    (lua_Integer)most);
     lua_pop(L, 1);
     return (size_t)bytes;
 }
@@ -174,4 +175,11 @@ void *new_object(lua_State *L, size_t size, const char *type, const luaL_Reg *me
     push_metatable(L, type, methods);
     lua_setmetatable(L, -2);
     return object;
+}
+
+void wrap_function(lua_State *L, const char *name, lua_CFunction wrapper)
+{
+    lua_getfield(L, -1, name);
+    lua_pushcclosure(L, wrapper, 1);
+    lua_setfield(L, -2, name);
 }

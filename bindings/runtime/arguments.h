@@ -34,3 +34,6 @@ size_t bytes_option(lua_State *L, int index, const char *key, size_t most);
 void *new_object(lua_State *L, size_t size, const char *type, const luaL_Reg *methods);
 /* Pushes such a metatable, which is made at its first use. */
 void push_metatable(lua_State *L, const char *type, const luaL_Reg *methods);
+
+/* Replaces the field `name` of the table on top with `wrapper`, whose upvalue is the old value. */
+void wrap_function(lua_State *L, const char *name, lua_CFunction wrapper);

@@ -26,6 +26,12 @@ static void on_hook(lua_State *L, lua_Debug *frame)
 {
     struct script *script = script_of(L);
     struct guard *guard = &script->guard;
+    /* A loop in C that calls only C, as a sort can, runs no instruction. Nor can it yield. */
+    if (frame->event != LUA_HOOKCOUNT) {
+        if (!lua_isyieldable(L))
+            guard_check(L);
+        return;
+    }
     if (!guard->overrun) {
         lua_sethook(L, NULL, 0, 0);
         if (guard->ticks - guard->ticks_at_entry >= TICKS_PER_TURN && call_can_yield(L)) {
@@ -48,7 +54,7 @@ static void on_hook(lua_State *L, lua_Debug *frame)
 /* Lua allows this call, alone of all, in a signal handler. */
 static void interrupt(lua_State *thread)
 {
-    lua_sethook(thread, on_hook, LUA_MASKCOUNT, 1);
+    lua_sethook(thread, on_hook, LUA_MASKCOUNT | LUA_MASKCALL, 1);
 }
 
 void script_tick(struct script *script, int ticks)

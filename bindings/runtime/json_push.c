@@ -14,6 +14,10 @@ void json_push_null(lua_State *L)
 void json_mark_array(lua_State *L)
 {
     luaL_newmetatable(L, JSON_ARRAY_TYPE);
+    /* A script can reach this metatable, and a finalizer would run outside its limits. */
+    lua_pushliteral(L, "__gc");
+    lua_pushnil(L);
+    lua_rawset(L, -3);
     lua_setmetatable(L, -2);
 }
 

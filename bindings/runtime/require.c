@@ -50,6 +50,15 @@ static bool push_loader(lua_State *L, const char *name)
     return lua_isfunction(L, -1);
 }
 
+/* Also a searcher, so that Lua's own list of where it looked includes ours. */
+static int explain_absence(lua_State *L)
+{
+    const char *stem = luaL_gsub(L, luaL_checkstring(L, 1), ".", "/");
+    lua_pushfstring(L, "it is not one of the host's (%s), and there is no %s.lua beside the script",
+                    module_push_names(L), stem);
+    return 1;
+}
+
 static int require(lua_State *L)
 {
     enum { NAME = 1, LOADED };
@@ -59,11 +68,11 @@ static int require(lua_State *L)
     lua_getfield(L, LOADED, name);
     if (lua_toboolean(L, -1))
         return 1;
-    if (!push_loader(L, name))
-        raise_error(L,
-                    "module '%s' not found: it is not one of the host's (%s), and there is no "
-                    "%s.lua beside the script (installed and C modules need --trusted)",
-                    name, module_push_names(L), luaL_gsub(L, name, ".", "/"));
+    if (!push_loader(L, name)) {
+        explain_absence(L);
+        raise_error(L, "module '%s' not found: %s (installed and C modules need --trusted)", name,
+                    lua_tostring(L, -1));
+    }
 
     lua_pushvalue(L, NAME);
     lua_call(L, 1, 1);
@@ -76,6 +85,13 @@ static int require(lua_State *L)
 
 void require_install(lua_State *L)
 {
+    if (agent_of(L)->worker->config->trusted) {
+        lua_getglobal(L, "package");
+        lua_getfield(L, -1, "searchers");
+        lua_pushcfunction(L, explain_absence);
+        lua_rawseti(L, -2, luaL_len(L, -2) + 1);
+        lua_pop(L, 2);
+    }
     lua_getglobal(L, "require");
     lua_pushcclosure(L, require, 1);
     lua_setglobal(L, "require");

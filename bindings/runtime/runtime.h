@@ -44,7 +44,7 @@ struct script {
     struct call *current; /* NULL at the top level */
     struct job turn;      /* runs the ready ones */
     int spare_thread;     /* registry reference to a finished call's coroutine */
-    int unnamed_timers;
+    int unnamed_timers, open_files;
     GQueue standing;
     GString *scratch; /* NULL until script_scratch */
 };

@@ -126,11 +126,15 @@ struct nats_access config_voting_nats(const struct caucus_config *config)
     return config_nats(config);
 }
 
+char *config_state_path(const struct caucus_config *config)
+{
+    return config->state_dir ? g_canonicalize_filename(config->state_dir, NULL)
+                             : g_build_filename(g_get_user_state_dir(), "caucus", NULL);
+}
+
 char *config_state_dir(const struct caucus_config *config, struct caucus_error *error)
 {
-    g_autofree char *folder = config->state_dir
-                                  ? g_canonicalize_filename(config->state_dir, NULL)
-                                  : g_build_filename(g_get_user_state_dir(), "caucus", NULL);
+    g_autofree char *folder = config_state_path(config);
     if (g_mkdir_with_parents(folder, 0700) == 0)
         return g_steal_pointer(&folder);
     fail(error, CAUCUS_INVALID, "--state-dir: cannot create %s: %s", folder, g_strerror(errno));

@@ -76,5 +76,7 @@ const struct url *config_service_url(const struct caucus_config *config, enum se
  */
 struct nats_access config_nats(const struct caucus_config *config);
 struct nats_access config_voting_nats(const struct caucus_config *config);
+/* Where the folder for state is, or would be. The caller frees it. */
+char *config_state_path(const struct caucus_config *config);
 /* The folder for state, created if need be and private to the user. The caller frees it. */
 char *config_state_dir(const struct caucus_config *config, struct caucus_error *error);

@@ -4,7 +4,7 @@ local reference = require "spec.author.reference"
 local support = require "spec.support"
 
 -- It has a manual of its own.
-local FOREIGN = { cjson = true }
+local FOREIGN = { cjson = true, ["cjson.safe"] = true }
 
 local annotated = reference.annotations "scripts/annotations"
 local entries = reference.entries "docs"
