@@ -28,6 +28,10 @@ local caucus = {}
 ---@type string
 caucus.id = ""
 
+---The absolute path of the script's folder, or nil for a script that was given as text.
+---@type string?
+caucus.folder = nil
+
 ---The strings of `--set`, under the agent's own settings from a fleet file.
 ---@type table<string, any>
 caucus.settings = {}
@@ -59,6 +63,28 @@ function caucus.now() end
 ---Waits, while the agent's other calls go on.
 ---@param seconds number
 function caucus.sleep(seconds) end
+
+---@class caucus.RunOptions
+---@field stdin? string
+---@field timeout? number
+---@field env? table<string, string|number|boolean> Set over the host's variables.
+---@field cwd? string
+---@field max_output? integer Bytes for each stream; 64 MiB by default, and at most.
+
+---@class caucus.RunResult
+---@field ok boolean Whether it exited with status 0.
+---@field status? integer Absent if a signal ended it.
+---@field signal? integer
+---@field stdout string
+---@field stderr string
+
+---Runs a program that `--allow-run` names, with no shell, and waits for it.
+---@param arguments (string|number)[] The program, then its arguments.
+---@param options? caucus.RunOptions
+---@return caucus.RunResult? result
+---@return string? message
+---@return caucus.Code? code
+function caucus.run(arguments, options) end
 
 ---@class caucus.Timer
 local Timer = {}
