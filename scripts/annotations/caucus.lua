@@ -64,28 +64,6 @@ function caucus.now() end
 ---@param seconds number
 function caucus.sleep(seconds) end
 
----@class caucus.RunOptions
----@field stdin? string
----@field timeout? number
----@field env? table<string, string|number|boolean> Set over the host's variables.
----@field cwd? string
----@field max_output? integer Bytes for each stream; 64 MiB by default, and at most.
-
----@class caucus.RunResult
----@field ok boolean Whether it exited with status 0.
----@field status? integer Absent if a signal ended it.
----@field signal? integer
----@field stdout string
----@field stderr string
-
----Runs a program that `--allow-run` names, with no shell, and waits for it.
----@param arguments (string|number)[] The program, then its arguments.
----@param options? caucus.RunOptions
----@return caucus.RunResult? result
----@return string? message
----@return caucus.Code? code
-function caucus.run(arguments, options) end
-
 ---@class caucus.Timer
 local Timer = {}
 

@@ -1,0 +1,22 @@
+/* script.h: a sandboxed Lua state, for the targets that need one. */
+#pragma once
+
+#include "core/host.h"
+#include "fuzz.h"
+#include "runtime/runtime.h"
+
+/* Runs `body`, which finds `input` as light userdata at index 1, and must not raise. */
+static inline void run_in_script(lua_CFunction body, struct input *input)
+{
+    static struct agent *agent;
+    struct caucus_error error;
+    if (!agent) {
+        struct caucus_host *host = caucus_new(caucus_config_new(), NULL, &error);
+        g_assert_nonnull(host);
+        struct agent_spec spec = {"fuzz", program_open(host->programs, "fuzz", ""), .bare = true};
+        agent = agent_new(host_first_worker(host), &spec, &error);
+        program_unref(spec.program);
+    }
+    if (!agent || !script_protect(agent->script, body, input, &error))
+        g_error("%s", error.message);
+}
