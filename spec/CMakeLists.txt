@@ -51,7 +51,7 @@ if(NOT CAUCUS_SANITIZE STREQUAL "thread")
   add_test(NAME examples/least_loaded WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/examples
     COMMAND busted --lua=lua5.4 --cpath=${PROJECT_BINARY_DIR}/lua/?.so least_loaded_spec.lua)
   configure_test(examples/least_loaded)
-  foreach(name author/reference author/testing examples/least_loaded)
+  foreach(name author/reference author/testing author/tutorial examples/least_loaded)
     preload_sanitizer(${name})
   endforeach()
 endif()
