@@ -1,8 +1,10 @@
 /* Every capability of the host. To add one, add its folder and its line. */
 #include "core/capability.h"
+#include "events/events.h"
 #include "voting/voting.h"
 
 const struct capability *const capabilities[] = {
     &voting_capability,
+    &events_capability,
     NULL,
 };

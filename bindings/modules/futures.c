@@ -1,4 +1,4 @@
-/* caucus.spawn, and the future that it returns. */
+/* caucus.spawn, the future that it returns, and waiting for several. */
 #include "core/error.h"
 #include "modules/modules.h"
 #include "runtime/arguments.h"
@@ -17,10 +17,17 @@ struct future {
     GQueue waiters;
 };
 
-struct waiter {
-    struct future *future;
+/* A wait for some of several futures. */
+struct vigil {
     struct wait *wait;
-    GList link;
+    int (*push)(lua_State *L, void *position); /* of the last to end, from 1 */
+    int missing, count;
+    bool needs_each;
+    struct waiter {
+        struct vigil *vigil;
+        struct future *future;
+        GList link;
+    } waiters[];
 };
 
 /* Moves the values above the future at index 1 into its list. */
@@ -60,11 +67,22 @@ static int push_outcome(lua_State *L, void *unused)
     return push_failure(L, &error);
 }
 
-static void forget_waiter(void *operation)
+static void end_vigil(void *operation)
 {
-    struct waiter *waiter = operation;
-    list_remove(&waiter->future->waiters, &waiter->link);
-    g_free(waiter);
+    g_autofree struct vigil *vigil = operation;
+    for (struct waiter *each = vigil->waiters; each < vigil->waiters + vigil->count; each++)
+        if (list_linked(&each->link))
+            list_remove(&each->future->waiters, &each->link);
+}
+
+static void note_ending(struct waiter *waiter)
+{
+    struct vigil *vigil = waiter->vigil;
+    if (--vigil->missing > 0)
+        return;
+    void *position = GINT_TO_POINTER(waiter - vigil->waiters + 1);
+    wait_finish(vigil->wait, (struct outcome){.push = vigil->push, .data = position});
+    end_vigil(vigil);
 }
 
 static void on_done(void *context, const struct call_result *result)
@@ -78,8 +96,8 @@ static void on_done(void *context, const struct call_result *result)
         if (future->waiters.length == 0 && future->code != CAUCUS_CANCELLED)
             agent_log_failure(future->script->agent, "a spawned function failed", result);
     }
-    for (struct waiter *waiter; (waiter = list_shift(&future->waiters)); g_free(waiter))
-        wait_finish(waiter->wait, (struct outcome){.push = push_outcome});
+    while (future->waiters.head)
+        note_ending(list_shift(&future->waiters));
     luaL_unref(future->script->main, LUA_REGISTRYINDEX, future->anchor);
 }
 
@@ -98,20 +116,143 @@ static int run_function(lua_State *L)
     return keep_results(L, LUA_OK, 0);
 }
 
+/* The call that cannot go on until the spawned function `call` has ended, or NULL. */
+static const struct call *call_held_up_by(const struct call *call)
+{
+    if (call->body != run_function)
+        return NULL;
+    LIST_EACH(link, &((struct future *)call->context)->waiters) {
+        const struct vigil *vigil = ((struct waiter *)link->data)->vigil;
+        if (vigil->needs_each)
+            return OWNER(vigil->wait, struct call, wait);
+    }
+    return NULL;
+}
+
+struct cause current_cause(lua_State *L)
+{
+    const struct call *call = script_of(L)->current;
+    struct cause cause = call->request.cause;
+    while (!cause.letter && (call = call_held_up_by(call)))
+        cause.letter = call->request.cause.letter;
+    return cause;
+}
+
+/* Waiting. The list of futures is at index LIST, and is a copy that the script cannot reach. */
+
+enum { LIST = 3 };
+
+static struct future *future_at(lua_State *L, int position)
+{
+    lua_rawgeti(L, LIST, position);
+    struct future *future = lua_touserdata(L, -1);
+    lua_pop(L, 1);
+    return future;
+}
+
+static void check_not_circular(lua_State *L, const struct future *future)
+{
+    for (const struct call *call = script_of(L)->current; call; call = call_held_up_by(call))
+        if (call == future->call)
+            raise_error(L, "a spawned function cannot wait for itself");
+}
+
+static int keep_vigil(lua_State *L, bool needs_each, int (*push)(lua_State *L, void *position))
+{
+    double timeout = lua_isnil(L, 2) ? INFINITY : check_seconds(L, 2);
+    int count = (int)lua_rawlen(L, LIST), running = 0;
+    for (int i = 1; i <= count; i++) {
+        if (!future_at(L, i)->call && !needs_each)
+            return push(L, GINT_TO_POINTER(i));
+        check_not_circular(L, future_at(L, i));
+        running += future_at(L, i)->call != NULL;
+    }
+    if (running == 0)
+        return push(L, NULL);
+
+    struct wait *wait = wait_begin(L);
+    struct vigil *vigil = g_malloc(sizeof *vigil + (size_t)count * sizeof *vigil->waiters);
+    *vigil = (struct vigil){wait, push, needs_each ? running : 1, count, needs_each};
+    for (int i = 0; i < count; i++) {
+        struct waiter *waiter = &vigil->waiters[i];
+        *waiter = (struct waiter){.vigil = vigil, .future = future_at(L, i + 1)};
+        if (waiter->future->call)
+            list_append(&waiter->future->waiters, &waiter->link, waiter);
+    }
+    return wait_suspend(L, end_vigil, vigil, timeout);
+}
+
 /* future:wait([timeout]) -> the function's results | nil, message, code. Yields. */
 static int future_wait(lua_State *L)
 {
-    struct future *future = luaL_checkudata(L, 1, FUTURE_TYPE);
-    double timeout = lua_isnoneornil(L, 2) ? INFINITY : check_seconds(L, 2);
-    if (!future->call)
-        return push_outcome(L, NULL);
-    if (future->call == future->script->current)
-        raise_error(L, "a spawned function cannot wait for itself");
-    struct wait *wait = wait_begin(L);
-    struct waiter *waiter = g_new(struct waiter, 1);
-    *waiter = (struct waiter){.future = future, .wait = wait};
-    list_append(&future->waiters, &waiter->link, waiter);
-    return wait_suspend(L, forget_waiter, waiter, timeout);
+    luaL_checkudata(L, 1, FUTURE_TYPE);
+    lua_settop(L, 2);
+    lua_createtable(L, 1, 0);
+    lua_pushvalue(L, 1);
+    lua_rawseti(L, LIST, 1);
+    return keep_vigil(L, true, push_outcome);
+}
+
+static void copy_futures(lua_State *L)
+{
+    luaL_checktype(L, 1, LUA_TTABLE);
+    lua_settop(L, 2);
+    lua_newtable(L);
+    for (int i = 1; lua_rawgeti(L, 1, i) != LUA_TNIL; i++) {
+        luaL_argcheck(L, luaL_testudata(L, -1, FUTURE_TYPE), 1, "expected a list of futures");
+        lua_rawseti(L, LIST, i);
+    }
+    lua_settop(L, LIST);
+}
+
+static int outcome_of(lua_State *L)
+{
+    return push_outcome(L, NULL);
+}
+
+static void push_outcome_at(lua_State *L, int position, int results)
+{
+    lua_pushcfunction(L, outcome_of);
+    lua_rawgeti(L, LIST, position);
+    lua_call(L, 1, results);
+}
+
+static int push_first_results(lua_State *L, void *unused)
+{
+    (void)unused;
+    int count = (int)lua_rawlen(L, LIST);
+    lua_createtable(L, count, 0);
+    for (int i = 1; i <= count; i++) {
+        push_outcome_at(L, i, 3);
+        if (lua_isnil(L, -3) && !lua_isnil(L, -2))
+            return 3;
+        lua_pop(L, 2);
+        lua_rawseti(L, -2, i);
+    }
+    return 1;
+}
+
+/* caucus.wait_all(futures [, timeout]) -> each one's first result | nil, message, code. Yields. */
+static int caucus_wait_all(lua_State *L)
+{
+    copy_futures(L);
+    return keep_vigil(L, true, push_first_results);
+}
+
+static int push_position_and_outcome(lua_State *L, void *position)
+{
+    int top = lua_gettop(L);
+    lua_pushinteger(L, GPOINTER_TO_INT(position));
+    push_outcome_at(L, GPOINTER_TO_INT(position), LUA_MULTRET);
+    return lua_gettop(L) - top;
+}
+
+/* caucus.wait_any(futures [, timeout]) -> position, its results | nil, message, code. Yields. */
+static int caucus_wait_any(lua_State *L)
+{
+    copy_futures(L);
+    luaL_argcheck(L, lua_rawlen(L, LIST) > 0, 1, "expected at least one future");
+    return keep_vigil(L, false, push_position_and_outcome);
 }
 
 /* future:cancel() -> whether it was still running */
@@ -160,13 +301,17 @@ static int caucus_spawn(lua_State *L)
     const struct call *parent = script->current;
     struct call_request request = {"a spawned function",
                                    .time_limit = parent ? parent->request.time_limit : 0,
-                                   .background = !parent || parent->request.background};
+                                   .background = !parent || parent->request.background,
+                                   .cause.depth = parent ? parent->request.cause.depth : 0};
     future->call = call_new(script, run_function, &request, on_done, future);
     return 1;
 }
 
 void add_futures(lua_State *L)
 {
-    lua_pushcfunction(L, caucus_spawn);
-    lua_setfield(L, -2, "spawn");
+    static const luaL_Reg functions[] = {{"spawn", caucus_spawn},
+                                         {"wait_all", caucus_wait_all},
+                                         {"wait_any", caucus_wait_any},
+                                         {NULL, NULL}};
+    luaL_setfuncs(L, functions, 0);
 }

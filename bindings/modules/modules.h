@@ -10,9 +10,13 @@ bool extension_push_opener(lua_State *L, const char *name);
 /* Pushes their names as one string, for messages. */
 const char *module_push_names(lua_State *L);
 
+/* What mail sent by the running call would come of, and hold up. Not at the top level. */
+struct cause current_cause(lua_State *L);
+
 int open_caucus(lua_State *L);
 int open_cjson(lua_State *L);
 int open_cjson_safe(lua_State *L);
+int open_events(lua_State *L);
 int open_http(lua_State *L);
 int open_json(lua_State *L);
 int open_voting(lua_State *L);
@@ -22,3 +26,5 @@ void add_futures(lua_State *L);
 void add_run(lua_State *L);
 void add_store(lua_State *L);
 void add_timers(lua_State *L);
+/* And this to `caucus.events`. */
+void add_machine(lua_State *L);

@@ -37,6 +37,7 @@ struct script {
 
     int returned;      /* registry reference to what the top level returned */
     uint32_t handlers; /* a bit for each of the agent's that is defined */
+    bool has_purpose;  /* it has a handler of its own, or has given a default one work to do */
     bool started, retired;
 
     GQueue calls;         /* all that have not ended */
@@ -66,6 +67,8 @@ bool script_protect(struct script *script, lua_CFunction body, void *data,
                     struct caucus_error *error);
 /* Pushes the handler `name` as the script now has it. */
 void script_push_handler(lua_State *L, const char *name);
+/* Pops a function, which is the handler `name` of a script that loads without one of its own. */
+void script_set_default_handler(lua_State *L, const char *name);
 /* An empty buffer that the script owns, so a longjmp cannot leak it. Valid until the next use,
  * which any Lua code may make. */
 GString *script_scratch(lua_State *L);
@@ -74,6 +77,7 @@ GString *script_scratch(lua_State *L);
 struct standing {
     void (*begin)(struct standing *standing); /* once the version is accepted, if it ever is */
     void (*end)(struct standing *standing);   /* exactly once: on retirement, or standing_end */
+    bool early;                               /* it begins before the last version retires */
     GList link;
 };
 

@@ -46,9 +46,10 @@ GString *script_scratch(lua_State *L)
     return g_string_truncate(script->scratch, 0);
 }
 
-/* Handlers are fields of the table that the script returned, or else globals. */
+/* Handlers are fields of the table that the script returned, or else globals, or else what a
+ * module stands in with. */
 
-void script_push_handler(lua_State *L, const char *name)
+static void push_own_handler(lua_State *L, const char *name)
 {
     if (lua_rawgeti(L, LUA_REGISTRYINDEX, script_of(L)->returned) != LUA_TTABLE) {
         lua_pushnil(L);
@@ -64,6 +65,20 @@ void script_push_handler(lua_State *L, const char *name)
     lua_remove(L, -2);
 }
 
+void script_push_handler(lua_State *L, const char *name)
+{
+    push_own_handler(L, name);
+    if (lua_isnil(L, -1)) {
+        lua_pop(L, 1);
+        lua_getfield(L, LUA_REGISTRYINDEX, name);
+    }
+}
+
+void script_set_default_handler(lua_State *L, const char *name)
+{
+    lua_setfield(L, LUA_REGISTRYINDEX, name);
+}
+
 static void find_handlers(lua_State *L)
 {
     struct script *script = script_of(L);
@@ -76,8 +91,12 @@ static void find_handlers(lua_State *L)
         else if (!lua_isnil(L, -1))
             raise_error(L, "%s: %s must be a function, not a %s", program_name(script->program),
                         names[i], luaL_typename(L, -1));
-        lua_pop(L, 1);
+        push_own_handler(L, names[i]);
+        script->has_purpose |= lua_isfunction(L, -1);
+        lua_pop(L, 2);
     }
+    if (!script->has_purpose) /* a file that ends after its requires is half written */
+        script->handlers = 0;
 }
 
 bool script_has(const struct script *script, const char *handler)
@@ -214,14 +233,25 @@ void standing_end(struct script *script, struct standing *standing)
     standing->end(standing);
 }
 
+static void begin_standing(struct script *script, bool early)
+{
+    LIST_EACH(link, &script->standing) {
+        struct standing *standing = link->data;
+        if (standing->early == early)
+            standing->begin(standing);
+    }
+}
+
+void script_accept(struct script *script)
+{
+    begin_standing(script, true);
+}
+
 void script_start(struct script *script)
 {
     script->started = true;
     job_queue(script->loop, &script->turn);
-    LIST_EACH(link, &script->standing) {
-        struct standing *standing = link->data;
-        standing->begin(standing);
-    }
+    begin_standing(script, false);
 }
 
 void script_retire(struct script *script)

@@ -94,6 +94,13 @@ static struct call *call_with_reason(struct agent *agent, struct call_request re
     return script_call(agent->script, &request, done, agent);
 }
 
+static void tell_of_acceptance(struct agent *agent)
+{
+    for (const struct capability *const *each = capabilities_of(agent); *each; each++)
+        if ((*each)->accept)
+            (*each)->accept(agent);
+}
+
 static void start_version(struct agent *agent)
 {
     const char *reason = agent->version == 1 ? "start" : "reload";
@@ -186,11 +193,13 @@ static void reload(struct agent *agent)
         return;
     }
 
+    script_accept(fresh);
     retire_version(agent, "reload");
     agent->old_scripts = g_slist_prepend(agent->old_scripts, agent->script);
     agent->script = fresh;
     agent->script_started = false;
     agent->version++;
+    tell_of_acceptance(agent);
     agent->worker->counts.reloads++;
     set_rejection(agent, NULL);
     log_write(agent->worker->log, CAUCUS_INFO, agent->id, "reloaded %s (version %u)",
@@ -313,6 +322,8 @@ void agent_review(struct agent *agent)
 void agent_start(struct agent *agent)
 {
     agent->state = AGENT_RUNNING;
+    script_accept(agent->script);
+    tell_of_acceptance(agent);
     agent_review(agent);
 }
 

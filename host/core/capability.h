@@ -14,6 +14,8 @@ struct capability {
     const char *const *handlers; /* ends in NULL */
     /* Refuses a version whose handlers need a setting that is missing. Has no effect. */
     bool (*admit)(struct agent *agent, const struct script *script, struct caucus_error *error);
+    /* A version is accepted, and none of it has run. For what others must find in place. */
+    void (*accept)(struct agent *agent);
     /* A version has started: the first, or one after a reload. */
     void (*start)(struct agent *agent);
     /* The agent is stopping: take no new work. */

@@ -35,6 +35,8 @@ const char *caucus_code_name(enum caucus_code code)
     case CAUCUS_OVERLOADED: return "overloaded";
     case CAUCUS_DENIED: return "denied";
     case CAUCUS_CANCELLED: return "cancelled";
+    case CAUCUS_CYCLE: return "cycle";
+    case CAUCUS_CIRCUIT_OPEN: return "circuit_open";
     case CAUCUS_FAILED: break;
     }
     return "failed";

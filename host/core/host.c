@@ -84,6 +84,14 @@ static const char **list_handlers(void)
     return (const char **)g_ptr_array_free(names, FALSE);
 }
 
+void *host_part(struct caucus_host *host, const struct part_type *type)
+{
+    pthread_mutex_lock(&host->parts_lock);
+    void *part = parts_get(&host->parts, type, host);
+    pthread_mutex_unlock(&host->parts_lock);
+    return part;
+}
+
 bool host_make_room(struct caucus_host *host, unsigned agents, struct caucus_error *error)
 {
     for (unsigned i = 0; i < host->workers->len; i++)
@@ -107,6 +115,7 @@ struct caucus_host *caucus_new(struct caucus_config *config,
     }
     struct caucus_host *host = g_new0(struct caucus_host, 1);
     host->config = config;
+    pthread_mutex_init(&host->parts_lock, NULL);
     if (callbacks)
         host->callbacks = *callbacks;
     host->log = log_new(config->log_level, host->callbacks.log, host->callbacks.context);
@@ -148,6 +157,8 @@ void caucus_free(struct caucus_host *host)
         worker_free(host->workers->pdata[i]);
     g_ptr_array_unref(host->workers);
     g_ptr_array_unref(host->extensions);
+    parts_clear(&host->parts);
+    pthread_mutex_destroy(&host->parts_lock);
     g_free(host->doorbell);
     state_free(host->state);
     g_free(host->handlers);

@@ -20,6 +20,8 @@ struct caucus_host {
 
     /* Private. */
     GPtrArray *fleets;
+    struct parts parts;
+    pthread_mutex_t parts_lock;
     atomic_bool stop_wanted, reload_wanted;
     enum caucus_state announced;
     uv_async_t *doorbell; /* the one thing that a signal handler may touch */
@@ -31,6 +33,9 @@ struct caucus_host {
 bool host_make_room(struct caucus_host *host, unsigned agents, struct caucus_error *error);
 /* From any thread. */
 void host_post_to_each_worker(struct caucus_host *host, void (*function)(void *worker));
+
+/* From any thread. The part outlives the workers, and must not get another while being created. */
+void *host_part(struct caucus_host *host, const struct part_type *type);
 
 static inline struct worker *host_first_worker(const struct caucus_host *host)
 {

@@ -23,6 +23,8 @@ bool script_module_exists(const char *name);
 /* Runs the top level of the agent's program, which has no effect outside the script. On failure
  * `*traceback` may be set to a string that the caller frees. */
 struct script *script_load(struct agent *agent, struct caucus_error *error, char **traceback);
+/* It will be the agent's version: what must leave no gap after the last, begins. */
+void script_accept(struct script *script);
 /* Lets it act: its timers start, and calls, which until now have waited, run. */
 void script_start(struct script *script);
 /* Ends its timers and its background calls. Other calls go on, and new ones can be made. */
@@ -42,6 +44,12 @@ json_t *script_returned(struct script *script, struct caucus_error *error);
 /* From a signal handler: the running script has used `ticks` more of TICK_SECONDS. */
 void script_tick(struct script *script, int ticks);
 
+/* What set a call off, if that was mail. */
+struct cause {
+    unsigned depth;        /* the handlers that led to it, itself included */
+    struct letter *letter; /* the one that cannot be answered until the call goes on, or NULL */
+};
+
 struct call_request {
     const char *handler;  /* outlives the call */
     json_t *arguments[3]; /* borrowed; they end at the first NULL */
@@ -53,6 +61,7 @@ struct call_request {
     /* Optional, and lasts as long as the arguments. Calls that give the same name may be handed the
      * same copy of the first argument, which spares converting a large one again. */
     const char *first_is_known_as;
+    struct cause cause;
 };
 
 /* Lasts until the callback returns. */

@@ -37,6 +37,8 @@ enum caucus_code {
     CAUCUS_OVERLOADED,    /* past a limit on pending work */
     CAUCUS_DENIED,        /* the sandbox does not allow it */
     CAUCUS_CANCELLED,     /* ended by a stop, a reload or its owner */
+    CAUCUS_CYCLE,         /* agents would wait for each other, or set each other off, for ever */
+    CAUCUS_CIRCUIT_OPEN,  /* not tried, since the last several tries failed */
     CAUCUS_FAILED,        /* anything else */
 };
 

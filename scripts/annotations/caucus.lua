@@ -19,6 +19,8 @@
 ---| "overloaded" # Too much work is pending.
 ---| "denied" # The sandbox does not allow it.
 ---| "cancelled" # A stop, a reload or its owner ended it.
+---| "cycle" # Agents would wait for each other, or set each other off, for ever.
+---| "circuit_open" # It was not tried, since the last several tries failed.
 ---| "failed" # Anything else.
 
 ---@class caucus
@@ -130,6 +132,20 @@ function caucus.spawn(action, ...) end
 ---@return string? message
 ---@return caucus.Code? code
 function caucus.run(command, options) end
+---Waits until all have ended. Fails as the first in the list that raised or returned `nil, message`.
+---@param futures caucus.Future[]
+---@param timeout? number The functions go on after a timeout.
+---@return any[]? results The first result of each.
+---@return string? message
+---@return caucus.Code? code
+function caucus.wait_all(futures, timeout) end
+
+---Waits until one has ended, well or not. On a timeout, returns `nil, message, code`.
+---@param futures caucus.Future[]
+---@param timeout? number
+---@return integer? position
+---@return any ... What that future's `wait` returns.
+function caucus.wait_any(futures, timeout) end
 
 ---JSON values that outlive reloads and restarts.
 ---@class caucus.store

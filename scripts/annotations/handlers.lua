@@ -28,3 +28,9 @@ function on_start(reason) end
 ---Called when a version of the script is replaced, or the agent stops.
 ---@param reason "stop"|"reload"
 function on_stop(reason) end
+
+---Called for each event in the agent's mailbox, one at a time.
+---@param event events.Event
+---@return any answer For `events.ask`.
+---@return string? problem With `nil`, why it failed.
+function on_event(event) end

@@ -1,0 +1,50 @@
+local crowd = require "spec.together.crowd"
+
+describe("waiting for several futures", function()
+  it("gives all the results in the list's order, or the first failure", function()
+    local run = crowd { a = [[
+      local function after(seconds, ...) caucus.sleep(seconds) return ... end
+      function on_start()
+        local ended = caucus.spawn(after, 0, "x")
+        ended:wait()
+        say("all", caucus.wait_all { caucus.spawn(after, 0.02, 1), ended, caucus.spawn(after, 0, 3) })
+        say("none", #caucus.wait_all {})
+        say("refused", caucus.wait_all { ended, caucus.spawn(after, 0, nil, "no", "refused") })
+        say("raised", caucus.wait_all { caucus.spawn(error, "boom"), ended })
+        say("slow", caucus.wait_all({ ended, caucus.spawn(after, 99) }, 0.01))
+      end]] }
+    assert.are.same({ { 1, "x", 3 } }, run.heard "all")
+    assert.are.same({ 0 }, run.heard "none")
+    run.failed("refused", "refused", "no")
+    run.failed("raised", "script", "boom")
+    run.failed("slow", "timeout")
+  end)
+
+  it("gives the first to end, and leaves the others running", function()
+    local run = crowd { a = [[
+      function on_start()
+        local slow, quick = caucus.spawn(caucus.sleep, 99), caucus.spawn(math.modf, 2.5)
+        say("first", caucus.wait_any { slow, quick, quick })
+        say("again", slow:done(), (caucus.wait_any { slow, quick }))
+        say("slow", caucus.wait_any({ slow }, 0.01))
+      end]] }
+    assert.are.same({ 2, 2, 0.5 }, run.heard "first")
+    assert.are.same({ false, 2 }, run.heard "again")
+    run.failed("slow", "timeout")
+  end)
+
+  it("raises on a list of something else, and on futures that wait for each other", function()
+    local run = crowd { a = [[
+      function on_start()
+        say("junk", pcall(caucus.wait_all, { 1 }))
+        say("empty", pcall(caucus.wait_any, {}))
+        local first, second
+        first = caucus.spawn(function() return second:wait() end)
+        second = caucus.spawn(function() return first:wait() end)
+        say("circle", first:wait())
+      end]] }
+    assert.matches("list of futures", run.heard("junk")[2])
+    assert.matches("at least one", run.heard("empty")[2])
+    run.failed("circle", "script", "cannot wait for itself")
+  end)
+end)
