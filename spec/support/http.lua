@@ -15,6 +15,19 @@ function http.unescape(text)
   return (text:gsub("%%(%x%x)", function(hex) return string.char(tonumber(hex, 16)) end))
 end
 
+local function parse_chunks(message, buffer, position)
+  local chunks = {}
+  repeat
+    local digits, first = buffer:match("^(%x+)\r\n()", position)
+    local size = digits and tonumber(digits, 16)
+    if not size or #buffer < first + size + 1 then return end
+    table.insert(chunks, buffer:sub(first, first + size - 1))
+    position = first + size + 2
+  until size == 0
+  message.body = table.concat(chunks)
+  return message, position
+end
+
 -- A request or a response: its first line, its headers by lower-case name, and its body.
 local function parse_message(buffer, position)
   local head_end = buffer:find("\r\n\r\n", position, true)
@@ -27,7 +40,7 @@ local function parse_message(buffer, position)
     local earlier = message.headers[name:lower()]
     message.headers[name:lower()] = earlier and earlier .. ", " .. value or value
   end
-  assert(not message.headers["transfer-encoding"], "chunked HTTP is not supported")
+  if message.headers["transfer-encoding"] then return parse_chunks(message, buffer, head_end + 4) end
   local after = head_end + 4 + tonumber(message.headers["content-length"] or 0)
   if #buffer + 1 < after then return end
   message.body = buffer:sub(head_end + 4, after - 1)
