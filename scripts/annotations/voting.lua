@@ -86,7 +86,7 @@
 ---@field tie_breaker? string `earliest-vote-wins` by default.
 ---@field post_award? string `announce-coordinator` by default.
 ---@field deadline? number|string Seconds after the start, or an ISO 8601 time, at which to count.
----@field quorum? integer Votes needed for a result; with no deadline, the count begins at this many.
+---@field quorum? integer Votes needed for a result; with no deadline, enough to count.
 ---@field seats? integer Winners wanted; 1 by default.
 
 ---@class voting

@@ -1,5 +1,7 @@
 -- Looks at modules from the inside. It runs at the top level of a script, where a call can have no
 -- effect. `annotated` is what reference.annotations returned, and says how to call each function.
+local probe = {}
+
 local SAMPLES = { string = "x", number = 1, integer = 1, fun = print, ["function"] = print }
 
 local function sample_arguments(described)
@@ -19,31 +21,33 @@ local function option_keys(action, described, position)
   return tostring(problem):match "unknown option .*; expected: (.*)"
 end
 
-local function methods_of(object, class)
-  local metatable = debug and debug.getmetatable(object)
+local function inspect_call(action, described)
+  local options = {}
+  for position = 1, type(described) == "table" and #described.parameters + 1 or 0 do
+    options[tostring(position)] = option_keys(action, described, position)
+  end
+  return { options = options }
+end
+
+function probe.methods(object, class)
   local methods = {}
-  for name in pairs(metatable and metatable.__index or class.methods) do
-    methods[name] = object[name] and true
+  for name, method in pairs(debug.getmetatable(object).__index) do
+    methods[name] = inspect_call(function(...) method(object, ...) end, class.methods[name])
   end
   return methods
 end
 
 local function inspect_function(action, described, classes)
-  local found = { options = {} }
-  if type(described) ~= "table" then return found end
-  for position = 1, #described.parameters + 1 do
-    found.options[tostring(position)] = option_keys(action, described, position)
-  end
+  local found = inspect_call(action, described)
+  local class = type(described) == "table" and classes[described.result]
+  if not class then return found end
   local ok, result = pcall(action, table.unpack(sample_arguments(described)))
-  if ok and type(result) == "userdata" and classes[described.result] then
-    local class = classes[described.result]
-    found.methods = next(class.methods) and methods_of(result, class) or nil
-  end
+  if ok and type(result) == "userdata" then found.methods = probe.methods(result, class) end
   return found
 end
 
 -- Returns the members by path, in the manner of reference.annotations.
-return function(module, described, classes)
+function probe.members(module, described, classes)
   local members = {}
   local function visit(group, prefix)
     for name, value in pairs(group) do
@@ -55,3 +59,5 @@ return function(module, described, classes)
   visit(module, "")
   return members
 end
+
+return probe

@@ -14,7 +14,7 @@ local SURVEY = [[
   local annotated, modules = json.decode(require "annotated"), {}
   local _, problem = pcall(require, "no_such_module")
   for name in problem:match "host's (%b())":gmatch "[%w_.]+" do
-    modules[name] = probe(require(name), annotated.modules[name] or {}, annotated.classes)
+    modules[name] = probe.members(require(name), annotated.modules[name] or {}, annotated.classes)
   end
   print(json.encode(modules))
 ]]
@@ -30,9 +30,9 @@ end
 -- It is the one module that lives in a spec's own state.
 local function survey_testing(folder)
   local testing, probe = require "caucus.testing", require "spec.author.probe"
-  local members = probe(testing, annotated.modules["caucus.testing"], annotated.classes)
+  local members = probe.members(testing, annotated.modules["caucus.testing"], annotated.classes)
   local agent = testing.load(folder:write("idle.lua", "function on_start() end"))
-  members.load.methods = debug.getmetatable(agent).__index
+  members.load.methods = probe.methods(agent, annotated.classes["testing.Agent"])
   return members
 end
 
@@ -140,11 +140,18 @@ describe("the Lua reference", function()
   end)
 
   agrees("annotates just the option keys that each function takes", function()
+    local function compare_keys(name, bound, described)
+      for position = 1, described and #described.parameters + 1 or 0 do
+        compare(("%s: in argument %d, the key "):format(name, position),
+          set_of(bound.options[tostring(position)] or ""), option_keys(described, position))
+      end
+    end
     each_member(function(module, path, bound, described)
       if bound == true or described == true then return end
-      for position = 1, #described.parameters + 1 do
-        compare(("%s.%s: in argument %d, the key "):format(module, path, position),
-          set_of(bound.options[tostring(position)] or ""), option_keys(described, position))
+      compare_keys(module .. "." .. path, bound, described)
+      for name, method in pairs(bound.methods or {}) do
+        local class = annotated.classes[described.result]
+        compare_keys(class.name .. ":" .. name, method, class.methods[name])
       end
     end)
   end)
