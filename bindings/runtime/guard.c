@@ -14,12 +14,21 @@ enum {
     IDLE_BYTES = 32 * 1024,
 };
 
+/* Lua collects when memory has doubled, and its string buffers fail without collecting first. So
+ * near the limit we collect too, whenever half of the room that was left has gone. */
+static void note_in_use(struct guard *guard)
+{
+    guard->in_use = guard->used;
+    guard->crowded_at = guard->used + MAX((guard->allowed - guard->used) / 2, guard->allowed / 32);
+}
+
 void guard_init(struct guard *guard, const struct caucus_config *config)
 {
     *guard = (struct guard){
         .ticks_allowed = (int)fmin(ceil(config->cpu_limit / TICK_SECONDS), INT_MAX / 2.0),
         .allowed = (size_t)config->memory_limit * MEBIBYTE,
     };
+    note_in_use(guard);
 }
 
 static void on_hook(lua_State *L, lua_Debug *frame)
@@ -34,6 +43,10 @@ static void on_hook(lua_State *L, lua_Debug *frame)
     }
     if (!guard->overrun) {
         lua_sethook(L, NULL, 0, 0);
+        if (guard->used > guard->crowded_at) {
+            lua_gc(L, LUA_GCCOLLECT);
+            note_in_use(guard);
+        }
         if (guard->ticks - guard->ticks_at_entry >= TICKS_PER_TURN && call_can_yield(L)) {
             script->current->pause = PAUSE_PREEMPTED;
             lua_yield(L, 0);
@@ -108,12 +121,17 @@ void guard_explain(const struct script *script, struct caucus_error *error)
              script->guard.where, config->memory_limit);
 }
 
+static bool is_running(const struct script *script)
+{
+    return script->agent->worker->running == script;
+}
+
 /* Lua answers a refusal by collecting and asking again. A second refusal is therefore final, and
  * stops the code even if it catches the error. */
 static void refuse(struct script *script, size_t size)
 {
     struct guard *guard = &script->guard;
-    if (guard->refused == size && script->agent->worker->running == script) {
+    if (guard->refused == size && is_running(script)) {
         guard->overrun = OVERRUN_MEMORY;
         interrupt(guard->thread);
     }
@@ -137,6 +155,8 @@ void *guard_allocate(void *script, void *block, size_t old_size, size_t size)
         return NULL;
     }
     guard->used += size - old_size;
+    if (guard->used > guard->crowded_at && is_running(script))
+        interrupt(guard->thread);
     if (size == guard->refused)
         guard->refused = 0;
     return moved;
@@ -152,18 +172,18 @@ static void collect(struct script *script)
         lua_gc(script->main, LUA_GCCOLLECT);
     } while (script->guard.used < before / 8 * 7 && script->guard.used > IDLE_BYTES);
     guard_leave(script);
-    script->guard.in_use = script->guard.used;
+    note_in_use(&script->guard);
     script->guard.refused = 0;
 }
 
-/* Lua collects only while it allocates, and its string buffers fail without collecting first. */
+/* Lua collects only while it allocates. */
 void guard_tidy(struct script *script)
 {
     struct guard *guard = &script->guard;
-    guard->in_use = MIN(guard->in_use, guard->used);
+    if (guard->used < guard->in_use)
+        note_in_use(guard);
     size_t grown = guard->used - guard->in_use;
-    bool crowded = grown > guard->allowed / 8 && guard->used > guard->allowed / 2;
-    if (crowded || (script->calls.length == 0 && grown > MAX(guard->in_use, IDLE_BYTES)))
+    if (script->calls.length == 0 && grown > MAX(guard->in_use, IDLE_BYTES))
         collect(script);
 }
 

@@ -21,7 +21,7 @@ void guard_check(lua_State *L);
 /* Describes an overrun, or a failure with LUA_ERRMEM, naming the flag that raises the limit. */
 void guard_explain(const struct script *script, struct caucus_error *error);
 
-/* Between runs: collects garbage that would otherwise lie in an idle agent, or crowd the limit. */
+/* Between runs: collects garbage that would otherwise lie in an idle agent. */
 void guard_tidy(struct script *script);
 /* After a failure for lack of memory: collects, and renews the agent if that does not help. */
 void guard_recover(struct script *script);

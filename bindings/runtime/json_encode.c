@@ -234,5 +234,9 @@ json_t *json_take(lua_State *L, int index)
     GString *text = json_encode(L, index, MAX_JSON_BYTES);
     if (lua_type(L, index) == LUA_TSTRING) /* the usual answer of a handler needs no parsing */
         return json_stringn_nocheck(lua_tostring(L, index), lua_rawlen(L, index));
-    return json_parse(text->str, text->len, NULL);
+    struct caucus_error error;
+    json_t *value = json_parse_for(L, text->str, text->len, &error);
+    if (!value)
+        raise_error(L, "%s", error.message);
+    return value;
 }

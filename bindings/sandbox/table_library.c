@@ -4,7 +4,7 @@
 #include "runtime/guard.h"
 #include "sandbox/libraries.h"
 
-enum { STEPS_PER_CHECK = 1024, SHORT_LIST = 1000 };
+enum { STEPS_PER_CHECK = 1024, SHORT_LIST = 100000 };
 
 /* A userdata may act as a table through its metamethods. */
 static void check_table(lua_State *L, int index)
@@ -83,7 +83,7 @@ static int less_than(lua_State *L)
     return 1;
 }
 
-/* The hook sees each call of a comparison, so a long sort is given one. */
+/* The hook sees each call of a comparison, so a long sort is given one, though that is slower. */
 static int table_sort(lua_State *L)
 {
     if (lua_isnoneornil(L, 2) && lua_istable(L, 1) && luaL_len(L, 1) > SHORT_LIST) {

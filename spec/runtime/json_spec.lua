@@ -42,6 +42,13 @@ describe("caucus.json", function()
     ]], SLOW)
   end)
 
+  it("refuses, before building them, values that could not fit in memory", function()
+    script.run([[
+      fails("--memory-limit", "too_large", json.decode("[" .. ("{},"):rep(3e5) .. "{}]"))
+      same(900001, #json.decode('"\\"' .. ("{},"):rep(3e5) .. '"'))
+    ]], { args = { "--memory-limit=8" } })
+  end)
+
   it("brings seeded random values back the same", function()
     script.run([[
       math.randomseed(3)

@@ -105,7 +105,7 @@ describe("the memory limit stops", function()
     { "a huge string.rep in pcall", "while true do pcall(string.rep, 'x', 1 << 30) end" },
     { "a huge string.pack", "string.pack('c1000000000', '')" },
     { "a gsub that multiplies", "string.gsub(('x'):rep(1e5), '.', ('y'):rep(1e5))" },
-    { "JSON that swells", "json.decode('[' .. ('{},'):rep(3e5) .. '{}]')" },
+    { "decoded JSON that piles up", "local all = {} while true do all = { all, json.decode '[[], {}]' } end" },
   } do
     it(case[1], function() is_stopped(case[2], "--memory-limit", { "--memory-limit=8", "--cpu-limit=20" }) end)
   end
@@ -123,9 +123,12 @@ describe("the memory limit stops", function()
     agent:wait_for_output "fresh\tnil"
   end)
 
-  it("nothing that only makes garbage", function()
-    script.run([[for i = 1, 200 do assert(#(("x"):rep(1e6) .. i) > 1e6) end]],
-      { args = { "--memory-limit=16", "--cpu-limit=20" } })
+  it("nothing that only makes garbage, even close to the limit", function()
+    script.run([[
+      local kept = {}
+      for i = 1, 110 do kept[i] = ("x"):rep(1e5) end
+      for i = 1, 200 do assert(kept[1] ~= ("y"):rep(i * 7919 % 1000 * 1000)) end
+    ]], { args = { "--memory-limit=16", "--cpu-limit=20" } })
   end)
 end)
 
