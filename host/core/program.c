@@ -255,7 +255,7 @@ static GBytes *chunk_at(struct program *program, const char *path, const char *t
 
 unsigned program_overruns(struct program *program, unsigned more)
 {
-    return program->overruns += more;
+    return atomic_fetch_add(&program->overruns, more) + more;
 }
 
 static GBytes *module_chunk(struct program *program, const char *module, struct caucus_error *error)
