@@ -19,7 +19,13 @@ int open_cjson_safe(lua_State *L);
 int open_events(lua_State *L);
 int open_http(lua_State *L);
 int open_json(lua_State *L);
+int open_llm(lua_State *L);
+int open_tools(lua_State *L);
 int open_voting(lua_State *L);
+
+/* Makes a module whose policy is in Lua: runs the embedded file `path`, which gets a table of
+ * `natives` and of the helpers in library.c. Returns 1. */
+int open_library(lua_State *L, const char *path, const luaL_Reg *natives);
 
 /* These add functions to `caucus`, which is on top of the stack. */
 void add_futures(lua_State *L);

@@ -18,7 +18,7 @@ static bool lies_in(const char *real, const char *folder)
     return strncmp(real, root, length) == 0 && (real[length] == '/' || real[length] == '\0');
 }
 
-static bool is_allowed(const struct script *script, const char *real)
+bool readable_folder(const struct script *script, const char *real)
 {
     const GPtrArray *folders = script->agent->worker->config->allow_read;
     for (unsigned i = 0; i < folders->len; i++)
@@ -81,7 +81,7 @@ bool readable_resolve(const struct script *script, const char *path, char real[P
     int problem = realpath(path, real) && stat(real, &file) == 0 ? 0 : errno;
     if (problem)
         resolve_nearest(path, real);
-    if (!is_allowed(script, real))
+    if (!readable_folder(script, real))
         return refuse(error, EACCES, path,
                       "it is outside the script's folder (caucus.folder); reading it needs "
                       "--allow-read DIR");

@@ -77,6 +77,7 @@ void config_hide_secrets(const struct caucus_config *config, struct log *log)
         log_hide(log, url->basic);
     }
     log_hide(log, config->voting_token);
+    log_hide(log, config->model_key);
     log_hide(log, config->nats_token);
     log_hide(log, config->nats_password);
 }

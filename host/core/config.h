@@ -44,6 +44,7 @@ struct caucus_config {
     char *voting_nats_creds, *nats_token, *nats_user, *nats_password, *nats_creds;
 
     unsigned threads, max_pending, max_backlog; /* the last in MiB */
+    char *model_url, *model, *model_key;        /* checked only if a script uses them */
     char *ca_file;
     struct url *proxy;
     char *status_address, *status_token;

@@ -49,6 +49,13 @@ const struct option config_options[] = {
     {"proxy", OPTION_URL, FIELD(proxy), "URL", "Proxy for HTTP requests; http_proxy is not read",
      .variable = "CAUCUS_PROXY", .choices = http, .groups = CONFIG_NETWORK},
 
+    {"model-url", OPTION_TEXT, FIELD(model_url), "URL", "Where caucus.llm finds /chat/completions",
+     .variable = "OPENAI_BASE_URL", .groups = CONFIG_SCRIPTS},
+    {"model", OPTION_TEXT, FIELD(model), "NAME", "The model that caucus.llm asks for",
+     .variable = "OPENAI_MODEL", .groups = CONFIG_SCRIPTS},
+    {"model-key", OPTION_TEXT, FIELD(model_key), "KEY", "Bearer token for --model-url",
+     .variable = "OPENAI_API_KEY", .secret = true, .groups = CONFIG_SCRIPTS},
+
     {"state-dir", OPTION_TEXT, FIELD(state_dir), "DIR",
      "Where state is kept, by default $XDG_STATE_HOME/caucus", .variable = "STATE_DIRECTORY",
      .groups = CONFIG_STATE},

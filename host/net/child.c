@@ -29,6 +29,7 @@ struct child {
     uv_poll_t polls[WATCHED];
     GString *streams[2];
     size_t output_limit;
+    bool cut_at_limit, cut;
     uv_work_t reaping;
     int users; /* the caller, each open poll, and `reaping` */
 };
@@ -112,10 +113,14 @@ static bool drain(struct child *child, int stream, struct caucus_error *error)
     char block[READ_BYTES];
     ssize_t count;
     while ((count = read(child->descriptors[stream], block, sizeof block)) > 0) {
-        if ((size_t)count > child->output_limit - text->len)
+        size_t room = child->output_limit - text->len;
+        if ((size_t)count > room && !child->cut_at_limit)
             return fail(error, CAUCUS_TOO_LARGE, "the program wrote more than %zu bytes to %s",
                         child->output_limit, stream == OUT ? "stdout" : "stderr");
-        g_string_append_len(text, block, count);
+        g_string_append_len(text, block, (gssize)MIN((size_t)count, room));
+        child->cut |= (size_t)count > room;
+        if (child->cut && child->pid)
+            kill(-child->pid, SIGKILL);
     }
     if (count == 0)
         uv_poll_stop(&child->polls[stream]);
@@ -138,6 +143,7 @@ static struct child_result *collect(struct child *child, struct caucus_error *er
     struct child_result *result = g_new(struct child_result, 1);
     *result = (struct child_result){.status = WIFEXITED(status) ? WEXITSTATUS(status) : -1,
                                     .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0,
+                                    .cut = child->cut,
                                     .out = g_steal_pointer(&child->streams[OUT]),
                                     .err = g_steal_pointer(&child->streams[ERR])};
     return result;
@@ -260,6 +266,7 @@ struct child *child_start(struct loop *loop, const struct child_request *request
                             .context = context,
                             .streams = {g_string_new(NULL), g_string_new(NULL)},
                             .output_limit = request->output_limit,
+                            .cut_at_limit = request->cut_at_limit,
                             .users = 1};
     for (int i = 0; i < DESCRIPTORS; i++)
         child->descriptors[i] = -1;

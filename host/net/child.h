@@ -17,11 +17,13 @@ struct child_request {
     const char *input;
     size_t input_length;
     size_t output_limit; /* bytes, for each of the two streams */
+    bool cut_at_limit;   /* then kill it and keep what fits, rather than fail */
 };
 
 struct child_result {
     int status; /* -1 if a signal ended it */
     int signal; /* 0 if it exited */
+    bool cut;
     GString *out, *err;
 };
 

@@ -50,6 +50,7 @@ struct http_transfer {
     struct http_client *client;
     void (*done)(void *context, const struct http_response *response); /* NULL once called */
     void *context;
+    http_observer *observe;
     const char *problem; /* set for a malformed request, which has no server */
     struct http_packet *packet;
     struct server *server;
@@ -94,6 +95,8 @@ static void start(struct server *server, struct http_transfer *transfer)
     transfer->slot = *slot;
     if (!timer_active(&transfer->deadline))
         timer_start(client->loop, &transfer->deadline, transfer->packet->timeout);
+    (*slot)->observe = transfer->observe;
+    (*slot)->observer = transfer->context;
     http_slot_start(*slot, transfer->packet, transfer);
 }
 
@@ -279,6 +282,13 @@ struct http_transfer *http_send(struct http_client *client, const struct http_re
     list_append(&transfer->server->waiting, &transfer->waiting_link, transfer);
     advance(transfer->server);
     return transfer;
+}
+
+void http_observe(struct http_transfer *transfer, http_observer *observe)
+{
+    transfer->observe = observe;
+    if (transfer->slot)
+        transfer->slot->observe = observe;
 }
 
 void http_answer(struct http_transfer *transfer, struct http_response response,

@@ -41,11 +41,16 @@ struct http_response {
     struct http_transfer *transfer; /* for the functions below */
 };
 
+typedef void http_observer(void *context, int status, const char *data, size_t length);
+
 /* `done` runs exactly once, later, unless cancelled; a malformed request fails through it with
  * CAUCUS_INVALID. It may send and cancel. The handle is valid until then. */
 struct http_transfer *http_send(struct http_client *client, const struct http_request *request,
                                 void (*done)(void *context, const struct http_response *response),
                                 void *context);
+/* Straight after http_send: shows `observe`, with the same context, each piece of the body as it
+ * comes. That runs inside libcurl, so it must neither send nor cancel. */
+void http_observe(struct http_transfer *transfer, http_observer *observe);
 /* Accepts NULL. */
 void http_cancel(struct http_transfer *transfer);
 

@@ -18,6 +18,9 @@ static size_t on_body(const char *data, size_t one, size_t length, void *context
     if (length > slot->packet->response_limit - slot->body->len)
         return CURL_WRITEFUNC_ERROR;
     g_string_append_len(slot->body, data, (gssize)length);
+    long status = 0;
+    if (slot->observe && curl_easy_getinfo(slot->easy, CURLINFO_RESPONSE_CODE, &status) == CURLE_OK)
+        slot->observe(slot->observer, (int)status, data, length);
     return length;
 }
 

@@ -20,6 +20,8 @@ struct http_slot {
 
     void *owner;                      /* of the request; NULL while the slot is free */
     const struct http_packet *packet; /* borrowed */
+    http_observer *observe;           /* optional */
+    void *observer;
     unsigned header_count;
     bool maybe_sent;
 };

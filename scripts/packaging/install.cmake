@@ -31,7 +31,7 @@ install(FILES ${PROJECT_BINARY_DIR}/caucus.bash RENAME caucus
 install(DIRECTORY ${CMAKE_CURRENT_LIST_DIR}/ DESTINATION lib/systemd/system
   FILES_MATCHING PATTERN *.service)
 install(TARGETS caucus_testing DESTINATION lib/lua/5.4/caucus) # lua5.4 looks in lib, not in LIBDIR
-install(DIRECTORY scripts/annotations DESTINATION ${CMAKE_INSTALL_DATADIR}/caucus)
+install(DIRECTORY scripts/agents scripts/annotations DESTINATION ${CMAKE_INSTALL_DATADIR}/caucus)
 install(DIRECTORY docs examples TYPE DOC PATTERN build EXCLUDE)
 install(FILES README.md CHANGELOG.md TYPE DOC OPTIONAL)
 
