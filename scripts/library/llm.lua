@@ -1,18 +1,43 @@
--- The `caucus.llm` module: the conversation around a completion. bindings/modules/llm.c has the wire.
+-- The `caucus.llm` module: the conversation around a completion.
+-- bindings/modules/llm.c has the wire.
 local native = ...
 local json = require "caucus.json"
 
 local llm = {}
 
 local KEYS = {
-  "prompt", "messages", "system", "model", "base_url", "api_key", "headers", "timeout", "retries",
-  "temperature", "max_tokens", "parameters", "on_text", "json", "check", "guard", "tools",
-  "max_turns", "max_corrections",
+  "prompt",
+  "messages",
+  "system",
+  "model",
+  "base_url",
+  "api_key",
+  "headers",
+  "timeout",
+  "retries",
+  "temperature",
+  "max_tokens",
+  "parameters",
+  "on_text",
+  "json",
+  "check",
+  "guard",
+  "tools",
+  "max_turns",
+  "max_corrections",
 }
 local TYPES = {
-  prompt = "string", messages = "table", system = "string", model = "string", tools = "table",
-  temperature = "number", max_tokens = "number", parameters = "table", check = "function",
-  max_turns = "number", max_corrections = "number",
+  prompt = "string",
+  messages = "table",
+  system = "string",
+  model = "string",
+  tools = "table",
+  temperature = "number",
+  max_tokens = "number",
+  parameters = "table",
+  check = "function",
+  max_turns = "number",
+  max_corrections = "number",
 }
 local DEFAULT_TURNS, DEFAULT_CORRECTIONS = 20, 3
 local TOOL_RESULT_BYTES = 256 * 1024
@@ -20,9 +45,7 @@ local TOOL_RESULT_BYTES = 256 * 1024
 ---@param value any
 ---@param kind type
 ---@return any # `value`, if it is of that kind; the wire may hold null or anything else.
-local function if_a(value, kind)
-  return type(value) == kind and value or nil
-end
+local function if_a(value, kind) return type(value) == kind and value or nil end
 
 ---@param guard llm.Guard
 ---@param text string
@@ -30,7 +53,9 @@ end
 ---@return string? reason
 function llm.screen(guard, text)
   local check, redact = guard, nil
-  if type(guard) == "table" then check, redact = guard.check, guard.redact end
+  if type(guard) == "table" then
+    check, redact = guard.check, guard.redact
+  end
   if type(check) ~= "function" then error("a guard is a function, or a table with `check`", 2) end
   local passed, reason = check(text)
   if passed then return text end
@@ -137,7 +162,9 @@ local function run_tool(tools, call)
   else
     problem = "there is no tool called " .. tostring(wanted.name)
     for _, tool in ipairs(tools) do
-      if tool.name == wanted.name then result, problem = tool.run(arguments) end
+      if tool.name == wanted.name then
+        result, problem = tool.run(arguments)
+      end
     end
   end
   if result == nil and problem then result = { error = native.valid_text(tostring(problem)) } end
@@ -165,7 +192,9 @@ end
 local function judge(answer, text, options)
   local problem
   if not text or not text:find "%S" then return "it is empty" end
-  if options.guard then text, problem = llm.screen(options.guard, text) end
+  if options.guard then
+    text, problem = llm.screen(options.guard, text)
+  end
   if not text then return problem end
   answer.text = text
   if options.json then
@@ -193,7 +222,9 @@ function llm.chat(options)
   if type(options) ~= "table" then error("expected a table such as {prompt = ...}", 2) end
   check_options(options)
   local body = request_body(options)
-  if not body.model then return nil, "OPENAI_MODEL is not set, and no model was given", "invalid" end
+  if not body.model then
+    return nil, "OPENAI_MODEL is not set, and no model was given", "invalid"
+  end
   local messages = body.messages
   local answer = { messages = messages, usage = { input_tokens = 0, output_tokens = 0 } }
   local turns = options.max_turns or DEFAULT_TURNS
@@ -205,7 +236,8 @@ function llm.chat(options)
     if not reply then return nil, failure, code end
     add_usage(answer.usage, reply.usage)
     local choice = reply.choices[1]
-    local text, calls = if_a(choice.message.content, "string"), if_a(choice.message.tool_calls, "table")
+    local text, calls =
+      if_a(choice.message.content, "string"), if_a(choice.message.tool_calls, "table")
     calls = calls and calls[1] and calls
     messages[#messages + 1] = { role = "assistant", content = text or "", tool_calls = calls }
 
@@ -222,11 +254,16 @@ function llm.chat(options)
       end
     else
       local problem = judge(answer, text, options)
-      answer.model, answer.finish_reason = if_a(reply.model, "string"), if_a(choice.finish_reason, "string")
+      answer.model, answer.finish_reason =
+        if_a(reply.model, "string"), if_a(choice.finish_reason, "string")
       if not problem then return answer end
-      if corrections < 1 then return nil, "the model's answer cannot be used: " .. problem, "bad_reply" end
+      if corrections < 1 then
+        return nil, "the model's answer cannot be used: " .. problem, "bad_reply"
+      end
       corrections = corrections - 1
-      local complaint = ("That answer cannot be used: %s. Answer again."):format(native.valid_text(problem))
+      local complaint = ("That answer cannot be used: %s. Answer again."):format(
+        native.valid_text(problem)
+      )
       messages[#messages + 1] = { role = "user", content = complaint }
     end
   end

@@ -20,7 +20,10 @@ local function resolve_roots(options, keys)
   for i, root in ipairs(options.roots) do
     local real, detail = native.locate(root)
     if not real or detail ~= true then
-      error(("the root %s cannot be used: %s"):format(root, real and "it is not a folder" or detail), 3)
+      error(
+        ("the root %s cannot be used: %s"):format(root, real and "it is not a folder" or detail),
+        3
+      )
     end
     roots[i] = real == "/" and real or real .. "/"
   end
@@ -46,11 +49,16 @@ end
 ---@return llm.Tool
 function tools.read_file(options)
   local roots = resolve_roots(options, { "roots", "max_bytes" })
-  local max_bytes = options.max_bytes or 64 * 1024
+  local max_bytes = options.max_bytes or (64 * 1024)
   return {
     name = "read_file",
-    description = "Reads a text file. A relative path is looked for under: " .. table.concat(roots, ", "),
-    parameters = { type = "object", properties = { path = { type = "string" } }, required = { "path" } },
+    description = "Reads a text file. A relative path is looked for under: "
+      .. table.concat(roots, ", "),
+    parameters = {
+      type = "object",
+      properties = { path = { type = "string" } },
+      required = { "path" },
+    },
     run = function(arguments)
       local real, is_folder = find(roots, arguments.path)
       if not real or is_folder then
@@ -119,7 +127,8 @@ local GREP_PARAMETERS = {
 ---@return table
 local function page_of(arguments, lines, most)
   local offset = math.min(math.max(math.tointeger(arguments.offset) or 0, 0), #lines)
-  local last = math.min(offset + math.min(math.max(math.tointeger(arguments.limit) or 10, 1), most), #lines)
+  local last =
+    math.min(offset + math.min(math.max(math.tointeger(arguments.limit) or 10, 1), most), #lines)
   return {
     pattern = arguments.pattern,
     include = arguments.include or json.null,
@@ -137,11 +146,12 @@ end
 ---@return llm.Tool
 function tools.grep_search(options)
   local roots = resolve_roots(options, { "roots", "max_bytes", "max_results", "timeout" })
-  local max_bytes, most = options.max_bytes or 1024 * 1024, options.max_results or 200
+  local max_bytes, most = options.max_bytes or (1024 * 1024), options.max_results or 200
   local timeout = options.timeout or 10
   return {
     name = "grep_search",
-    description = "Searches text files, and returns path:line:text, under: " .. table.concat(roots, ", "),
+    description = "Searches text files, and returns path:line:text, under: "
+      .. table.concat(roots, ", "),
     parameters = GREP_PARAMETERS,
     run = function(arguments)
       local everywhere = arguments.path == nil or arguments.path == json.null
@@ -154,10 +164,17 @@ function tools.grep_search(options)
 
       local output, complaint, status, cut = native.grep(command, max_bytes, timeout)
       if not output then
-        return nil, (status == "timeout" and "GREP_TIMEOUT: " or "GREP_IO_ERROR: ") .. complaint, status
+        return nil,
+          (status == "timeout" and "GREP_TIMEOUT: " or "GREP_IO_ERROR: ") .. complaint,
+          status
       end
       complaint = native.valid_text(complaint:sub(1, STDERR_BYTES))
-      if status ~= 0 and status ~= 1 and output == "" and not complaint:find "Permission denied" then
+      if
+        status ~= 0
+        and status ~= 1
+        and output == ""
+        and not complaint:find "Permission denied"
+      then
         return nil, "GREP_PROCESS_ERROR: " .. complaint, "invalid"
       end
       local lines, more = readable_matches(roots, output, most)

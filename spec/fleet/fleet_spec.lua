@@ -12,16 +12,15 @@ local function entry(id, more)
   return ("{ id = %q, script = 'agent.lua', %s }"):format(id, more or "")
 end
 
-local function list(...)
-  return "return {\n" .. table.concat({ ... }, ",\n") .. "\n}"
-end
+local function list(...) return "return {\n" .. table.concat({ ... }, ",\n") .. "\n}" end
 
 local function crowd_of(count)
   local ids = {}
   for i = 1, count do
     ids[i] = "peer-" .. i
   end
-  return ids, ([[local all = {}
+  return ids,
+    ([[local all = {}
     for i = 1, %d do all[i] = { id = "peer-" .. i, script = "agent.lua" } end
     return all]]):format(count)
 end
@@ -46,21 +45,34 @@ describe("a fleet", function()
   end
 
   it("gives each agent its script and its settings, over those of --set", function()
-    spawn(list(entry("a", "settings = { pick = 'b' }"), entry "b", "{ id = 'c', script = 'other.lua' }"),
-      { ["team/other.lua"] = "function choose() return 'a' end" }, "--set", "pick=c")
+    spawn(
+      list(entry("a", "settings = { pick = 'b' }"), entry "b", "{ id = 'c', script = 'other.lua' }"),
+      { ["team/other.lua"] = "function choose() return 'a' end" },
+      "--set",
+      "pick=c"
+    )
     local task = service:open_election { peers = listening { "a", "b", "c" } }
     task:wait()
-    assert.are.same({ a = { selected_option = "b" }, b = { selected_option = "c" },
-      c = { selected_option = "a" } }, task:votes())
+    assert.are.same(
+      {
+        a = { selected_option = "b" },
+        b = { selected_option = "c" },
+        c = { selected_option = "a" },
+      },
+      task:votes()
+    )
   end)
 
   for _, threads in ipairs { "1", "3" } do
     it(("follows edits without disturbing the rest, on %s #threads"):format(threads), function()
-      local host = spawn(list(entry "stays", entry "goes", entry "changes"), {}, "--threads", threads)
+      local host =
+        spawn(list(entry "stays", entry "goes", entry "changes"), {}, "--threads", threads)
       listening { "stays", "goes", "changes" }
 
-      host.folder:save("team/fleet.lua",
-        list(entry "stays", entry "comes", entry("changes", "settings = { pick = 'stays' }")))
+      host.folder:save(
+        "team/fleet.lua",
+        list(entry "stays", entry "comes", entry("changes", "settings = { pick = 'stays' }"))
+      )
 
       host:wait_for_output "stop\tgoes\tstop"
       host:wait_for_output "start\tchanges\treload\tstays"
@@ -69,12 +81,16 @@ describe("a fleet", function()
       assert.are.same({ selected_option = "stays" }, task:votes().changes)
       assert.are.same({ "start\tstays\tstart\tnil" }, host:output "start\tstays")
       assert.are.same({}, host:output "stop\tstays")
-      support.eventually(function() return service.redis:subscribers "goes" == 0 end, "an unsubscribe")
+      support.eventually(
+        function() return service.redis:subscribers "goes" == 0 end,
+        "an unsubscribe"
+      )
     end)
   end
 
   it("starts an agent that is put back while it is still stopping", function()
-    local slow = AGENT .. [[function on_stop()
+    local slow = AGENT
+      .. [[function on_stop()
       print "leaving"
       while not require("voting").get_report("task_gate").winners do caucus.sleep(0.01) end
     end]]
@@ -140,16 +156,30 @@ describe("a fleet", function()
 
   it("reads a file saved with a byte order mark and CRLF", function()
     spawn("\239\187\191" .. list(entry "a", entry "b"):gsub("\n", "\r\n") .. "\r\n\r\n")
-    assert.are.same({ "a" }, service:open_election { peers = listening { "a", "b" } }:wait().winners)
+    assert.are.same(
+      { "a" },
+      service:open_election { peers = listening { "a", "b" } }:wait().winners
+    )
   end)
 
   it("lets the others vote while one agent spins, one sleeps and one raises", function()
-    local host = spawn(list(entry "fine", "{ id = 'spins', script = 'spins.lua' }",
-      "{ id = 'sleeps', script = 'sleeps.lua' }", "{ id = 'raises', script = 'raises.lua' }"), {
-      ["team/spins.lua"] = "function choose() print 'spinning' while true do end end",
-      ["team/sleeps.lua"] = "function choose() require('caucus').sleep(math.huge) end",
-      ["team/raises.lua"] = "function choose() error 'no' end",
-    }, "--cpu-limit", "500", "--grace", "0")
+    local host = spawn(
+      list(
+        entry "fine",
+        "{ id = 'spins', script = 'spins.lua' }",
+        "{ id = 'sleeps', script = 'sleeps.lua' }",
+        "{ id = 'raises', script = 'raises.lua' }"
+      ),
+      {
+        ["team/spins.lua"] = "function choose() print 'spinning' while true do end end",
+        ["team/sleeps.lua"] = "function choose() require('caucus').sleep(math.huge) end",
+        ["team/raises.lua"] = "function choose() error 'no' end",
+      },
+      "--cpu-limit",
+      "500",
+      "--grace",
+      "0"
+    )
     service:open_election { peers = listening { "spins", "sleeps", "raises" } }
     host:wait_for_output "spinning"
 
@@ -175,9 +205,13 @@ describe("a fleet", function()
     for round = 1, 3 do
       local task = service:open_election { peers = ids }
       host.folder:save("team/agent.lua", AGENT .. "-- " .. round)
-      host:wait_until(function()
-        return #host:output("result", task.id) >= #ids and #host:output("start", "reload") >= round * #ids
-      end, "every result and reload")
+      host:wait_until(
+        function()
+          return #host:output("result", task.id) >= #ids
+            and #host:output("start", "reload") >= round * #ids
+        end,
+        "every result and reload"
+      )
       assert.are.equal(#ids, #task.attempts)
     end
     assert.are.equal(0, host:stop())
@@ -196,8 +230,12 @@ describe("a fleet", function()
     invitation.event_data.voting_info.voting_options_map = { x = "x" }
     invitation.event_data.custom_data = { padding = ("x"):rep(50000) }
 
-    service.redis:command("EVAL", "for i = 1, 2000 do redis.call('PUBLISH', 'peer-' .. i, ARGV[1]) end",
-      "0", support.json.encode(invitation))
+    service.redis:command(
+      "EVAL",
+      "for i = 1, 2000 do redis.call('PUBLISH', 'peer-' .. i, ARGV[1]) end",
+      "0",
+      support.json.encode(invitation)
+    )
 
     assert.are.equal(#ids, #host:wait_for_lines(#ids))
     assert.are.same({}, host:log "Redis")

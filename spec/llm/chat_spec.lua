@@ -21,17 +21,29 @@ local function results_of(body, replies)
   return json.decode(agent:wait_for_lines(1)[1]), server.requests, agent
 end
 
-local function last_message(request)
-  return request.json.messages[#request.json.messages]
-end
+local function last_message(request) return request.json.messages[#request.json.messages] end
 
 describe("llm.chat", function()
   it("asks the model that the environment names, and counts tokens", function()
-    local results, requests = results_of([[
-      return llm.chat { system = "Be brief.", prompt = "Hi", temperature = 0.1, parameters = { seed = 7 } }
-    ]], { model.says "Hello" })
-    assert.are.same({ model = "tiny", temperature = 0.1, seed = 7, messages = {
-      { role = "system", content = "Be brief." }, { role = "user", content = "Hi" } } }, requests[1].json)
+    local results, requests = results_of(
+      [[
+      return llm.chat { system = "Be brief.", prompt = "Hi", temperature = 0.1,
+        parameters = { seed = 7 } }
+    ]],
+      { model.says "Hello" }
+    )
+    assert.are.same(
+      {
+        model = "tiny",
+        temperature = 0.1,
+        seed = 7,
+        messages = {
+          { role = "system", content = "Be brief." },
+          { role = "user", content = "Hi" },
+        },
+      },
+      requests[1].json
+    )
     assert.are.equal("Bearer sk-from-env", requests[1].headers.authorization)
     assert.are.equal("Hello", results[1].text)
     assert.are.equal("stop", results[1].finish_reason)
@@ -40,14 +52,19 @@ describe("llm.chat", function()
   end)
 
   it("sends the environment's key to no other server, and logs no key", function()
-    local other = model.serve(function(request)
-      return model.fails(401, "Incorrect key: " .. (request.headers.authorization or "none"))
-    end)
-    local results, _, agent = results_of(([[
+    local other = model.serve(
+      function(request)
+        return model.fails(401, "Incorrect key: " .. (request.headers.authorization or "none"))
+      end
+    )
+    local results, _, agent = results_of(
+      ([[
       local url = %q
       caucus.log.warn(llm.chat { prompt = "Hi", base_url = url })
       caucus.log.warn(llm.chat { prompt = "Hi", base_url = url, api_key = "sk-from-call" })
-      return os.getenv "OPENAI_API_KEY"]]):format(other.url .. "/v1"), {})
+      return os.getenv "OPENAI_API_KEY"]]):format(other.url .. "/v1"),
+      {}
+    )
     assert.is_nil(other.requests[1].headers.authorization)
     assert.are.equal("Bearer sk-from-call", other.requests[2].headers.authorization)
     assert.are.same({ false }, results)
@@ -56,7 +73,8 @@ describe("llm.chat", function()
 
   it("names what is not set, and has no default server", function()
     for name, env in pairs { OPENAI_MODEL = {}, OPENAI_BASE_URL = { OPENAI_MODEL = "tiny" } } do
-      local results = json.decode(start([[return llm.chat { prompt = "Hi" }]], env):wait_for_lines(1)[1])
+      local results =
+        json.decode(start([[return llm.chat { prompt = "Hi" }]], env):wait_for_lines(1)[1])
       assert.matches(name, results[2])
       assert.are.equal("invalid", results[3])
     end
@@ -64,7 +82,9 @@ describe("llm.chat", function()
 
   it("raises on a mistake in its options", function()
     for options, complaint in pairs {
-      ["promt = 'x'"] = "did you mean 'prompt'", [""] = "give a prompt", ["prompt = 1"] = "must be a string",
+      ["promt = 'x'"] = "did you mean 'prompt'",
+      [""] = "give a prompt",
+      ["prompt = 1"] = "must be a string",
       ["prompt = 'x', tools = { {} }"] = "must have a name",
       ["prompt = 'x', guard = print, on_text = print"] = "cannot go with on_text",
     } do
@@ -74,21 +94,45 @@ describe("llm.chat", function()
 
   it("retries outages, and waits as long as Retry-After asks", function()
     local results, requests = results_of([[return llm.chat { prompt = "Hi" }.text]], {
-      model.fails(429, "Slow down", nil, { ["retry-after"] = 1 }), { cut = "all" }, model.says "At last" })
+      model.fails(429, "Slow down", nil, { ["retry-after"] = 1 }),
+      { cut = "all" },
+      model.says "At last",
+    })
     assert.are.same({ "At last" }, results)
     assert.is_true(requests[2].time - requests[1].time >= 0.99)
   end)
 
   for what, case in pairs {
-    ["a bad request"] = { model.fails(400, "No such model"), 1, "HTTP 400: No such model", "refused" },
-    ["an empty account"] = { model.fails(429, "Pay", "insufficient_quota"), 1, "HTTP 429: Pay", "refused" },
-    ["a wait past the timeout"] = { model.fails(503, "Later", nil, { ["retry-after"] = 900 }), 1, "Later", "refused" },
+    ["a bad request"] = {
+      model.fails(400, "No such model"),
+      1,
+      "HTTP 400: No such model",
+      "refused",
+    },
+    ["an empty account"] = {
+      model.fails(429, "Pay", "insufficient_quota"),
+      1,
+      "HTTP 429: Pay",
+      "refused",
+    },
+    ["a wait past the timeout"] = {
+      model.fails(503, "Later", nil, { ["retry-after"] = 900 }),
+      1,
+      "Later",
+      "refused",
+    },
     ["a lasting fault"] = { { status = 502, body = "<html>" }, 2, "HTTP 502", "refused" },
-    ["what is no completion"] = { { json = { choices = json.array() } }, 2, "no chat completion", "bad_reply" },
+    ["what is no completion"] = {
+      { json = { choices = json.array() } },
+      2,
+      "no chat completion",
+      "bad_reply",
+    },
     ["a refusal"] = { model.says { refusal = "No." }, 1, "the model refused: No.", "refused" },
   } do
     it("gives up on " .. what, function()
-      local results, requests = results_of([[return llm.chat { prompt = "Hi", retries = 1 }]], { case[1] })
+      local results, requests =
+        results_of([[return llm.chat { prompt = "Hi", retries = 1 }]], { case[1] })
       assert.are.equal(case[2], #requests)
       assert.matches(case[3], results[2], 1, true)
       assert.are.equal(case[4], results[3])
@@ -96,30 +140,40 @@ describe("llm.chat", function()
   end
 
   it("times out on a silent server", function()
-    assert.are.equal("timeout", results_of([[return llm.chat { prompt = "Hi", timeout = 0.1 }]], function() end)[3])
+    assert.are.equal(
+      "timeout",
+      results_of([[return llm.chat { prompt = "Hi", timeout = 0.1 }]], function() end)[3]
+    )
   end)
 
   it("keeps 200 calls in flight", function()
     local held = {}
-    local results = results_of([[
+    local results = results_of(
+      [[
       local futures, count = {}, 0
       for i = 1, 200 do futures[i] = caucus.spawn(llm.chat, { prompt = "n" .. i }) end
       for i = 1, 200 do count = count + (futures[i]:wait().text == "n" .. i and 1 or 0) end
-      return count]], function(request)
-      table.insert(held, request)
-      for _, each in ipairs(#held == 200 and held or {}) do
-        each.respond(model.says(last_message(each).content))
+      return count]],
+      function(request)
+        table.insert(held, request)
+        for _, each in ipairs(#held == 200 and held or {}) do
+          each.respond(model.says(last_message(each).content))
+        end
       end
-    end)
+    )
     assert.are.same({ 200 }, results)
   end)
 
   describe("asked for JSON", function()
     it("takes it out of a fence, and asks again with the reason while it is wrong", function()
-      local results, requests = results_of([[
-        local answer = llm.chat { prompt = "Hi", json = true, check = function(value) return value.n == 2, "n is 2" end }
+      local results, requests = results_of(
+        [[
+        local answer = llm.chat { prompt = "Hi", json = true,
+          check = function(value) return value.n == 2, "n is 2" end }
         return answer.json, answer.usage.input_tokens
-      ]], { model.says '{"n": }', model.says '{"n": 1}', model.says '```json\n{"n": 2}\n```' })
+      ]],
+        { model.says '{"n": }', model.says '{"n": 1}', model.says '```json\n{"n": 2}\n```' }
+      )
       assert.are.same({ { n = 2 }, 30 }, results)
       assert.are.same({ type = "json_object" }, requests[1].json.response_format)
       assert.matches("invalid JSON", last_message(requests[2]).content)
@@ -127,20 +181,28 @@ describe("llm.chat", function()
     end)
 
     it("gives up after max_corrections", function()
-      local results, requests = results_of([[return llm.chat { prompt = "Hi", json = true, max_corrections = 2 }]],
-        { model.says "I would rather not." })
+      local results, requests = results_of(
+        [[return llm.chat { prompt = "Hi", json = true, max_corrections = 2 }]],
+        { model.says "I would rather not." }
+      )
       assert.are.equal(3, #requests)
-      assert.are.same({ false, "the model's answer cannot be used: it is not a JSON object", "bad_reply" }, results)
+      assert.are.same(
+        { false, "the model's answer cannot be used: it is not a JSON object", "bad_reply" },
+        results
+      )
     end)
   end)
 
   it("lets a guard redact an answer, or have it asked again", function()
-    local results = results_of([[
+    local results = results_of(
+      [[
       local function check(text) return not text:find "secret", "it leaks" end
       local function redact(text) return (text:gsub("secret", "...")) end
       return llm.chat { prompt = "Hi", guard = { check = check, redact = redact } }.text,
         llm.chat { prompt = "Hi", guard = check }.text
-    ]], { model.says "a secret", model.says "a secret", model.says "nothing" })
+    ]],
+      { model.says "a secret", model.says "a secret", model.says "nothing" }
+    )
     assert.are.same({ "a ...", "nothing" }, results)
   end)
 
@@ -151,21 +213,29 @@ describe("llm.chat", function()
     } ]]
 
     it("runs them, and tells the model of its own mistakes", function()
-      local results, requests = results_of(TOOLS .. [[return llm.chat { prompt = "Hi", tools = tools }.text]], {
-        model.calls({ "add", '{"a":1,"b":2}' }, { "deny", "" }, { "nope", "{}" }, { "add", "{" }), model.says "3" })
+      local results, requests =
+        results_of(TOOLS .. [[return llm.chat { prompt = "Hi", tools = tools }.text]], {
+          model.calls({ "add", '{"a":1,"b":2}' }, { "deny", "" }, { "nope", "{}" }, { "add", "{" }),
+          model.says "3",
+        })
       assert.are.same({ "3" }, results)
       assert.are.equal("add", requests[1].json.tools[1]["function"].name)
       local messages = requests[2].json.messages
       assert.are.equal(4, #messages[2].tool_calls)
-      assert.are.same({ role = "tool", tool_call_id = "call_1", content = '{"sum":3}' }, messages[3])
+      assert.are.same(
+        { role = "tool", tool_call_id = "call_1", content = '{"sum":3}' },
+        messages[3]
+      )
       assert.are.equal('{"error":"not today"}', messages[4].content)
       assert.matches("no tool called nope", messages[5].content)
       assert.matches("not a JSON object", messages[6].content)
     end)
 
     it("stops after max_turns", function()
-      local results, requests = results_of(TOOLS .. [[return llm.chat { prompt = "Hi", tools = tools, max_turns = 3 }]],
-        { model.calls { "deny", "{}" } })
+      local results, requests = results_of(
+        TOOLS .. [[return llm.chat { prompt = "Hi", tools = tools, max_turns = 3 }]],
+        { model.calls { "deny", "{}" } }
+      )
       assert.are.equal("limit", results[3])
       assert.are.equal(3, #requests)
       assert.are.equal("none", requests[3].json.tool_choice)
@@ -183,12 +253,16 @@ describe("llm.chat", function()
     it("hands over text before the stream has ended", function()
       local port, client = support.free_port(), nil
       support.defer(tcp.listen(port, function(connection) client = connection end))
-      local agent = start([[return llm.chat { prompt = "Hi", on_text = print }.text]],
-        { OPENAI_BASE_URL = "http://127.0.0.1:" .. port, OPENAI_MODEL = "tiny" })
+      local agent = start(
+        [[return llm.chat { prompt = "Hi", on_text = print }.text]],
+        { OPENAI_BASE_URL = "http://127.0.0.1:" .. port, OPENAI_MODEL = "tiny" }
+      )
       support.eventually(function() return client end, "a request")
       local rest = model.event { content = "two" } .. model.event({}, "stop") .. model.END
       local first = ": comment\r\n\r\n" .. model.event { content = "öne" } .. rest:sub(1, 20)
-      client:write(("HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s"):format(#first + #rest - 20, first))
+      client:write(
+        ("HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s"):format(#first + #rest - 20, first)
+      )
       agent:wait_for_output "öne"
       client:write(rest:sub(21))
       assert.are.same({ "öne", "two", '["önetwo"]' }, agent:wait_for_lines(3))
@@ -196,29 +270,55 @@ describe("llm.chat", function()
 
     it("joins the pieces of a tool call", function()
       local function piece(id, name, arguments)
-        return model.event { tool_calls = { { index = 0, id = id, ["function"] = { name = name, arguments = arguments } } } }
+        return model.event {
+          tool_calls = {
+            { index = 0, id = id, ["function"] = { name = name, arguments = arguments } },
+          },
+        }
       end
       local results, requests = results_of(STREAM, {
-        model.streams(piece("c1", "echo", ""), piece(nil, nil, '{"wo'), piece(nil, nil, 'rd":"hi"}'), model.END),
-        model.streams(model.event { content = "do" }, model.event({ content = "ne" }, "stop"), model.END) })
+        model.streams(
+          piece("c1", "echo", ""),
+          piece(nil, nil, '{"wo'),
+          piece(nil, nil, 'rd":"hi"}'),
+          model.END
+        ),
+        model.streams(
+          model.event { content = "do" },
+          model.event({ content = "ne" }, "stop"),
+          model.END
+        ),
+      })
       assert.are.same({ "done", 4, false }, results)
       assert.is_true(requests[1].json.stream)
-      assert.are.same({ role = "tool", tool_call_id = "c1", content = "hi" }, last_message(requests[2]))
+      assert.are.same(
+        { role = "tool", tool_call_id = "c1", content = "hi" },
+        last_message(requests[2])
+      )
     end)
 
-    it("takes a whole reply from a server that does not stream", function()
-      assert.are.same({ "whole", 3, false }, (results_of(STREAM, { model.says "whole" })))
-    end)
+    it(
+      "takes a whole reply from a server that does not stream",
+      function()
+        assert.are.same({ "whole", 3, false }, (results_of(STREAM, { model.says "whole" })))
+      end
+    )
 
     it("retries a stream that is cut before any text, and then says so", function()
-      local results, requests = results_of(STREAM, { model.streams(model.event { role = "assistant" }) })
+      local results, requests =
+        results_of(STREAM, { model.streams(model.event { role = "assistant" }) })
       assert.are.same({ "", "the model's stream was cut short", "unreachable" }, results)
       assert.are.equal(2, #requests)
     end)
 
-    it("reports an error inside the stream", function()
-      assert.matches("stopped: Overloaded",
-        results_of(STREAM, { model.streams 'data: {"error":{"message":"Overloaded"}}\n\n' })[2])
-    end)
+    it(
+      "reports an error inside the stream",
+      function()
+        assert.matches(
+          "stopped: Overloaded",
+          results_of(STREAM, { model.streams 'data: {"error":{"message":"Overloaded"}}\n\n' })[2]
+        )
+      end
+    )
   end)
 end)

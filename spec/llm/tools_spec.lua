@@ -20,7 +20,8 @@ describe("caucus.tools", function()
 
   -- Returns each call's result or message.
   local function run(tool, options, calls, more)
-    local agent = support.start_agent(([[
+    local agent = support.start_agent(
+      ([[
       local json = require "caucus.json"
       local tool = require("caucus.tools").%s { %s }
       function on_start()
@@ -29,7 +30,8 @@ describe("caucus.tools", function()
           print(json.encode { result or message })
         end
       end]]):format(tool, options, json.encode(calls)),
-      support.merge({ folder = folder, script = "agent/main.lua" }, more))
+      support.merge({ folder = folder, script = "agent/main.lua" }, more)
+    )
     local results = {}
     for i, line in ipairs(agent:wait_for_lines(#calls)) do
       results[i] = json.decode(line)[1]
@@ -39,49 +41,95 @@ describe("caucus.tools", function()
   end
 
   local function escapes()
-    return { { path = "../docs-private/c.md" }, { path = "out.md" }, { path = "out/d.md" }, { path = "pipe" },
-      { path = folder:path "elsewhere/d.md" }, { path = "absent" }, { path = "a.md\0" }, { path = 7 } }
+    return {
+      { path = "../docs-private/c.md" },
+      { path = "out.md" },
+      { path = "out/d.md" },
+      { path = "pipe" },
+      { path = folder:path "elsewhere/d.md" },
+      { path = "absent" },
+      { path = "a.md\0" },
+      { path = 7 },
+    }
   end
 
-  it("reads files under its roots, as valid text, up to a limit", function()
-    assert.are.same({ "alpha\nBeta\nalpha again\n", "alpha\nBeta\nalpha again\n", "alpha \u{FFFD} deep\n",
-      ("row\n"):rep(6) .. "\n\n[truncated: 20000 bytes total, returned first 24]" },
-      run("read_file", "roots = { 'agent/docs', 'agent/docs/deep' }, max_bytes = 24",
-        { { path = "deep/../a.md" }, { path = "in.md" }, { path = "b.txt" }, { path = "big.txt" } }))
-  end)
+  it(
+    "reads files under its roots, as valid text, up to a limit",
+    function()
+      assert.are.same(
+        {
+          "alpha\nBeta\nalpha again\n",
+          "alpha\nBeta\nalpha again\n",
+          "alpha \u{FFFD} deep\n",
+          ("row\n"):rep(6) .. "\n\n[truncated: 20000 bytes total, returned first 24]",
+        },
+        run(
+          "read_file",
+          "roots = { 'agent/docs', 'agent/docs/deep' }, max_bytes = 24",
+          {
+            { path = "deep/../a.md" },
+            { path = "in.md" },
+            { path = "b.txt" },
+            { path = "big.txt" },
+          }
+        )
+      )
+    end
+  )
 
   for _, args in ipairs { {}, { "--trusted" } } do
     it("lets no path out of its roots " .. table.concat(args), function()
-      for _, result in ipairs(run("read_file", "roots = { 'agent/docs' }", escapes(), { args = args })) do
+      for _, result in
+        ipairs(run("read_file", "roots = { 'agent/docs' }", escapes(), { args = args }))
+      do
         assert.matches("^READ_FILE_OUT_OF_SANDBOX", result)
       end
       local searches = escapes()
       for _, search in ipairs(searches) do
         search.pattern = "alpha"
       end
-      for _, result in ipairs(run("grep_search", "roots = { 'agent/docs' }", searches, { args = args })) do
+      for _, result in
+        ipairs(run("grep_search", "roots = { 'agent/docs' }", searches, { args = args }))
+      do
         assert.matches("^GREP_OUT_OF_SANDBOX", result)
       end
     end)
   end
 
   it("refuses a root that the sandbox does not allow, naming the flag", function()
-    local agent = support.start_agent([[require("caucus.tools").read_file { roots = { "elsewhere" } }]],
-      { folder = folder, script = "agent/main.lua" })
+    local agent = support.start_agent(
+      [[require("caucus.tools").read_file { roots = { "elsewhere" } }]],
+      { folder = folder, script = "agent/main.lua" }
+    )
     assert.are.equal(1, agent:wait())
     assert.matches("--allow-read", agent.stderr, 1, true)
-    assert.are.same({ "alpha SECRET\n" },
-      run("read_file", "roots = { 'elsewhere' }", { { path = "d.md" } }, { args = { "--allow-read", "elsewhere" } }))
+    assert.are.same(
+      { "alpha SECRET\n" },
+      run(
+        "read_file",
+        "roots = { 'elsewhere' }",
+        { { path = "d.md" } },
+        { args = { "--allow-read", "elsewhere" } }
+      )
+    )
   end)
 
   it("searches, pages and filters, past links and pipes", function()
-    local all, second, caseless, none, bad, flag = table.unpack(run("grep_search", "roots = { 'agent/docs' }", {
-      { pattern = "al(ph)+a" }, { pattern = "alpha", include = "*.md", offset = 1, limit = 1 },
-      { pattern = "^beta$", case_insensitive = true, path = "a.md" }, { pattern = "SECRET" }, { pattern = "(" },
-      { pattern = "--version" } }))
+    local all, second, caseless, none, bad, flag =
+      table.unpack(run("grep_search", "roots = { 'agent/docs' }", {
+        { pattern = "al(ph)+a" },
+        { pattern = "alpha", include = "*.md", offset = 1, limit = 1 },
+        { pattern = "^beta$", case_insensitive = true, path = "a.md" },
+        { pattern = "SECRET" },
+        { pattern = "(" },
+        { pattern = "--version" },
+      }))
     assert.are.equal(3, all.total_matches)
     assert.are.equal(folder:path "agent/docs/a.md" .. ":3:alpha again", second.matches)
-    assert.are.same({ false, json.null, false }, { second.has_more, second.next_offset, second.truncated })
+    assert.are.same(
+      { false, json.null, false },
+      { second.has_more, second.next_offset, second.truncated }
+    )
     assert.matches("a.md:2:Beta$", caseless.matches)
     assert.are.equal("", none.matches)
     assert.matches("^GREP_PROCESS_ERROR", bad)
@@ -90,20 +138,37 @@ describe("caucus.tools", function()
 
   it("caps a search by results and by bytes", function()
     local many = run("grep_search", "roots = { 'agent/docs' }", { { pattern = "row" } })[1]
-    assert.are.same({ 200, 10, 10, true }, { many.total_matches, many.match_lines, many.next_offset, many.truncated })
-    local few = run("grep_search", "roots = { 'agent/docs' }, max_bytes = 500", { { pattern = "row" } })[1]
+    assert.are.same(
+      { 200, 10, 10, true },
+      { many.total_matches, many.match_lines, many.next_offset, many.truncated }
+    )
+    local few =
+      run("grep_search", "roots = { 'agent/docs' }, max_bytes = 500", { { pattern = "row" } })[1]
     assert.is_true(few.truncated and few.total_matches > 0 and few.total_matches < 20)
   end)
 
   it("stops a search at its timeout", function()
     folder:write("agent/docs/slow.txt", ("a"):rep(3000) .. "\n")
-    assert.matches("^GREP_TIMEOUT", run("grep_search", "roots = { 'agent/docs' }, timeout = 0.2",
-      { { pattern = "^(a*)(a*)(a*)(a*)\\4\\3\\2\\1[^a]*b?\\1a$" } })[1])
+    assert.matches(
+      "^GREP_TIMEOUT",
+      run(
+        "grep_search",
+        "roots = { 'agent/docs' }, timeout = 0.2",
+        { { pattern = "^(a*)(a*)(a*)(a*)\\4\\3\\2\\1[^a]*b?\\1a$" } }
+      )[1]
+    )
   end)
 
   it("leaves the host's own files out of a search", function()
     local creds = folder:write("agent/docs/nats.creds", "alpha SECRET\n")
-    assert.are.equal("", run("grep_search", "roots = { 'agent/docs' }", { { pattern = "SECRET" } },
-      { env = { NATS_CREDS = creds } })[1].matches)
+    assert.are.equal(
+      "",
+      run(
+        "grep_search",
+        "roots = { 'agent/docs' }",
+        { { pattern = "SECRET" } },
+        { env = { NATS_CREDS = creds } }
+      )[1].matches
+    )
   end)
 end)
