@@ -46,7 +46,7 @@ describe("a fleet", function()
 
   it("gives each agent its script and its settings, over those of --set", function()
     spawn(
-      list(entry("a", "settings = { pick = 'b' }"), entry "b", "{ id = 'c', script = 'other.lua' }"),
+      list(entry("a", "settings = { pick = 'b' }"), entry "b", "{id = 'c', script = 'other.lua'}"),
       { ["team/other.lua"] = "function choose() return 'a' end" },
       "--set",
       "pick=c"
