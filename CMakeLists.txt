@@ -56,7 +56,7 @@ function(embed_scripts output)
   file(CONFIGURE OUTPUT ${output} CONTENT
     "#include \"core/embedded.h\"\nconst struct embedded_file embedded_files[] = {\n${entries}    {0}};\n")
 endfunction()
-embed_scripts(embedded_files.c library/*.lua rules/*.lua)
+embed_scripts(embedded_files.c library/*.lua rules/*.lua status/*)
 list(APPEND host_sources ${PROJECT_BINARY_DIR}/embedded_files.c)
 
 # Only the bindings are given Lua's headers, so the compiler keeps Lua out of host/.

@@ -12,6 +12,8 @@ struct worker;
 /* The functions run on the agent's worker, for every agent that is not bare. Each may be NULL. */
 struct capability {
     const char *const *handlers; /* ends in NULL */
+    /* The exception: runs once, in caucus_new, which fails if this does. */
+    bool (*open)(struct worker *first, struct caucus_error *error);
     /* Refuses a version whose handlers need a setting that is missing. Has no effect. */
     bool (*admit)(struct agent *agent, const struct script *script, struct caucus_error *error);
     /* A version is accepted, and none of it has run. For what others must find in place. */

@@ -57,6 +57,8 @@ bool config_check(const struct caucus_config *config, struct caucus_error *error
         return fail(error, CAUCUS_INVALID, "VOTING_NATS_CREDS is set, but VOTING_NATS_URL is not");
     if (config->voting_token && !text_is_token(config->voting_token))
         return fail(error, CAUCUS_INVALID, "VOTING_TOKEN: expected ASCII with no spaces");
+    if (config->status_token && !text_is_token(config->status_token))
+        return fail(error, CAUCUS_INVALID, "CAUCUS_STATUS_TOKEN: expected ASCII with no spaces");
     for (unsigned i = 0; i < config->allow_read->len; i++)
         if (!check_readable(config->allow_read->pdata[i], "--allow-read", error))
             return false;
@@ -78,6 +80,7 @@ void config_hide_secrets(const struct caucus_config *config, struct log *log)
     }
     log_hide(log, config->voting_token);
     log_hide(log, config->model_key);
+    log_hide(log, config->status_token);
     log_hide(log, config->nats_token);
     log_hide(log, config->nats_password);
 }

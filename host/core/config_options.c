@@ -56,6 +56,13 @@ const struct option config_options[] = {
     {"model-key", OPTION_TEXT, FIELD(model_key), "KEY", "Bearer token for --model-url",
      .variable = "OPENAI_API_KEY", .secret = true, .groups = CONFIG_SCRIPTS},
 
+    {"status", OPTION_TEXT, FIELD(status_address), "ADDR",
+     "Serve the status page, metrics and health checks here", .variable = "CAUCUS_STATUS",
+     .groups = CONFIG_STATUS},
+    {"status-token", OPTION_TEXT, FIELD(status_token), "TOKEN",
+     "Bearer token for --status; needed beyond loopback", .variable = "CAUCUS_STATUS_TOKEN",
+     .secret = true, .groups = CONFIG_STATUS},
+
     {"state-dir", OPTION_TEXT, FIELD(state_dir), "DIR",
      "Where state is kept, by default $XDG_STATE_HOME/caucus", .variable = "STATE_DIRECTORY",
      .groups = CONFIG_STATE},

@@ -135,6 +135,12 @@ struct caucus_host *caucus_new(struct caucus_config *config,
     host->doorbell = g_new(uv_async_t, 1);
     uv_async_init(loop_uv(loop), host->doorbell, on_doorbell);
     host->doorbell->data = host;
+    for (const struct capability *const *each = capabilities; *each; each++) {
+        if ((*each)->open && !(*each)->open(host_first_worker(host), error)) {
+            caucus_free(host);
+            return NULL;
+        }
+    }
     return host;
 }
 

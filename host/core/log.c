@@ -16,6 +16,7 @@ struct log {
     enum caucus_level level;
     void (*sink)(void *context, const struct caucus_log_record *record);
     void *context;
+    struct log_tap tap;
     pthread_mutex_t lock; /* guards `secrets` */
     GHashTable *secrets;
 };
@@ -31,8 +32,15 @@ struct log *log_new(enum caucus_level level,
     return log;
 }
 
+void log_set_tap(struct log *log, struct log_tap tap)
+{
+    log->tap = tap;
+}
+
 void log_free(struct log *log)
 {
+    if (log->tap.release)
+        log->tap.release(log->tap.context);
     g_hash_table_destroy(log->secrets);
     pthread_mutex_destroy(&log->lock);
     g_free(log);
@@ -49,7 +57,7 @@ void log_hide(struct log *log, const char *secret)
 
 bool log_wants(const struct log *log, enum caucus_level level)
 {
-    return log->sink && level >= log->level;
+    return (log->sink || log->tap.read) && level >= log->level;
 }
 
 char *log_mask(struct log *log, const char *text)
@@ -74,7 +82,10 @@ void log_emit(struct log *log, struct caucus_log_record record)
     g_autofree char *traceback = log_mask(log, record.traceback);
     record.message = message;
     record.traceback = traceback;
-    log->sink(log->context, &record);
+    if (log->tap.read)
+        log->tap.read(log->tap.context, &record);
+    if (log->sink)
+        log->sink(log->context, &record);
 }
 
 void log_write(struct log *log, enum caucus_level level, const char *agent, const char *format, ...)

@@ -13,6 +13,16 @@ struct log *log_new(enum caucus_level level,
                     void *context);
 void log_free(struct log *log);
 
+/* A second reader of the records. */
+struct log_tap {
+    void (*read)(void *context, const struct caucus_log_record *record);
+    void (*release)(void *context); /* in log_free */
+    void *context;
+};
+
+/* At most once, before another thread can use the log. */
+void log_set_tap(struct log *log, struct log_tap tap);
+
 /* From now on `secret` appears in no record. Accepts NULL. */
 void log_hide(struct log *log, const char *secret);
 /* A copy of `text` as a record would have it, which the caller frees. Accepts NULL. */

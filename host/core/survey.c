@@ -36,6 +36,11 @@ static void add_to(json_t *object, const char *key, uint64_t amount)
 
 /* Metrics */
 
+const struct metric metric_handler_failures = {"caucus_handler_failures_total", "Failed calls",
+                                               "handler"};
+const struct metric metric_drops = {"caucus_messages_dropped_total", "Messages dropped",
+                                    "capability"};
+
 static json_t *family(struct survey *survey, const struct metric *metric, const char *type)
 {
     json_t *entry = child(survey->metrics, metric->name);
@@ -101,6 +106,11 @@ void survey_connection(struct survey *survey, const struct link_state *state)
 }
 
 /* Work */
+
+bool survey_wants_work(const struct survey *survey)
+{
+    return survey->wants_work;
+}
 
 /* Each state of a card counts its agents, and keeps the first as an example. */
 static void add_to_card(struct survey *survey, const struct work *work)
@@ -185,9 +195,10 @@ void survey_history(struct survey *survey, const struct worker *worker)
         json_object_update_recursive(survey->sections, sections);
 }
 
-void survey_init(struct survey *survey, struct log *log)
+void survey_init(struct survey *survey, struct log *log, bool wants_work)
 {
-    *survey = (struct survey){json_object(), json_object(), json_object(), .log = log};
+    *survey = (struct survey){json_object(), json_object(), json_object(), .log = log,
+                              .wants_work = wants_work};
 }
 
 void survey_clear(struct survey *survey)

@@ -22,6 +22,9 @@ struct metric {
     const char *label; /* optional, such as "outcome" */
 };
 
+/* For any capability to add to, by handler and by capability. */
+extern const struct metric metric_handler_failures, metric_drops;
+
 /* `which` is the label's value: a plain word of yours, or NULL for a metric with no label. */
 void survey_counter(struct survey *survey, const struct metric *metric, const char *which,
                     uint64_t count);
@@ -64,11 +67,14 @@ struct work {
     const char *section; /* a heading, such as "Elections" */
     const char *id;
     const char *state;  /* a few fixed words, such as "waiting for the result" */
-    const char *reason; /* optional: the error behind that state */
+    const char *reason; /* optional: the error behind that state, or a detail */
     double since;       /* wall clock */
     bool stuck;         /* it needs someone's attention */
 };
 
+/* False when only metrics and connections are wanted, so that `describe` can spare itself a walk.
+ */
+bool survey_wants_work(const struct survey *survey);
 void survey_work(struct survey *survey, const struct work *work);
 /* From describe_agent: a short sentence, of static text, on what the agent is ready for or lacks.
  */

@@ -13,18 +13,19 @@ struct findings {
 };
 
 struct survey {
-    json_t *metrics;     /* by name: {type, help, label, values}; or {type, help, counts, sum} */
+    json_t *metrics;     /* by name: {type, help, label, values}; or {type, help, buckets, sum} */
     json_t *connections; /* by name and address: {name, address, problem, essential} */
     json_t *sections;    /* by section, then id: history's facts, `since`, and `states` */
     unsigned starting;   /* agents whose first version has not started */
 
     /* Private. */
     struct log *log;
+    bool wants_work;
     const struct agent *agent; /* being described */
     struct findings *findings;
 };
 
-void survey_init(struct survey *survey, struct log *log);
+void survey_init(struct survey *survey, struct log *log, bool wants_work);
 void survey_clear(struct survey *survey);
 
 /* Metrics and connections, in a time that does not grow with the number of agents. */

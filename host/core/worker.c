@@ -59,6 +59,8 @@ void worker_adopt(struct worker *worker, struct agent *agent)
 
 void worker_release(struct worker *worker, struct agent *agent)
 {
+    if (worker->bookmark == &agent->link)
+        worker->bookmark = agent->link.next;
     list_remove(&worker->agents, &agent->link);
     if (!agent->bare)
         g_hash_table_remove(worker->by_id, agent->id);

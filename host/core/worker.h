@@ -35,6 +35,7 @@ struct worker {
         uint64_t starting, outdated; /* agents now: not yet started, and with a rejection */
         uint64_t reloads, rejections;
     } counts;
+    GList *bookmark; /* for one walk over `agents` at a time; it moves past an agent that goes */
 
     /* Private. */
     GHashTable *by_id;      /* the agents that are not bare */

@@ -1,5 +1,7 @@
 #include "net/http_server.h"
 
+#include <string.h>
+
 #include <microhttpd.h>
 
 #include "core/error.h"
@@ -62,6 +64,22 @@ const char *http_exchange_header(const struct http_exchange *exchange, const cha
 {
     return MHD_lookup_connection_value(OWNER(exchange, struct exchange, request)->connection,
                                        MHD_HEADER_KIND, name);
+}
+
+const char *http_exchange_parameter(const struct http_exchange *exchange, const char *name)
+{
+    return MHD_lookup_connection_value(OWNER(exchange, struct exchange, request)->connection,
+                                       MHD_GET_ARGUMENT_KIND, name);
+}
+
+const char *http_exchange_bearer(const struct http_exchange *exchange)
+{
+    static const char scheme[] = "Bearer ";
+    const char *header = http_exchange_header(exchange, "Authorization");
+    if (!header || g_ascii_strncasecmp(header, scheme, strlen(scheme)) != 0)
+        return NULL;
+    header += strlen(scheme);
+    return header + strspn(header, " \t");
 }
 
 static void respond(struct exchange *exchange, unsigned status, const char *const *headers,

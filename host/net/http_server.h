@@ -35,6 +35,9 @@ const char *http_server_url(const struct http_server *server);
 
 /* NULL if the request has none. */
 const char *http_exchange_header(const struct http_exchange *exchange, const char *name);
+/* The same for a parameter of the query, decoded, and for the token of an Authorization header. */
+const char *http_exchange_parameter(const struct http_exchange *exchange, const char *name);
+const char *http_exchange_bearer(const struct http_exchange *exchange);
 /* Takes `body`. `headers` is name, value, name, value, ..., NULL. */
 void http_reply(struct http_exchange *exchange, unsigned status, const char *const *headers,
                 GString *body);

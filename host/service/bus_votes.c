@@ -22,6 +22,7 @@ struct bus_vote {
 void bus_votes_dropped(void *service, size_t count, const char *reason)
 {
     struct service *owner = service;
+    owner->counts.drops += count;
     log_warn_sparingly(owner->log, &owner->junk, NULL, "dropped %zu vote%s from NATS: %s", count,
                        count == 1 ? "" : "s", reason);
 }

@@ -124,6 +124,8 @@ static void set_going(const struct creation *creation)
     struct service *service = creation->service;
     log_write(service->log, CAUCUS_INFO, NULL, "%s is %s", creation->id.text,
               creation->invitation.message ? "started" : "scheduled");
+    service->counts.created++;
+    record_task(service, creation->election, creation->id.text);
     progress_set_alarm(service, creation->id.text, creation->due);
     if (creation->invitation.message)
         service_announce(service, &creation->invitation);

@@ -14,6 +14,7 @@ struct ballot {
     struct asker asker;
     json_t *vote;
     const char *voter; /* in `vote` */
+    double arrived;    /* steady clock */
     /* Later votes of the same voter. They are duplicates only if this one is stored. */
     GQueue followers;
     GList link; /* among those, or in the service's ballots while it is checked */
@@ -84,6 +85,9 @@ static void on_written(struct chore *chore, const struct caucus_error *error)
     } else {
         task->stored.cast++;
         task->stored.qualified += ballot->qualified;
+        struct service_counts *counts = &task->service->counts;
+        ++*(ballot->qualified ? &counts->qualified : &counts->disqualified);
+        histogram_add(&counts->to_store, clock_steady() - ballot->arrived);
         warn_if_stalled(ballot);
         asker_answer(&ballot->asker, STATUS_OK,
                      json_pack("{s:s, s:b, s:O*}", "status", "accepted", "qualified",
@@ -174,6 +178,7 @@ static void consider(struct ballot *ballot)
     if (earlier) {
         list_append(&earlier->followers, &ballot->link, ballot);
     } else if (refusal) {
+        ballot->task->service->counts.refused++;
         asker_refuse(&ballot->asker, STATUS_REFUSED, "%s", refusal);
         free_ballot(ballot);
     } else {
@@ -200,7 +205,8 @@ void intake_submit(struct service *service, const json_t *body, struct asker ask
     struct task *task = task_open(service, task_id ? task_id : "", &why);
     if (task) {
         struct ballot *ballot = g_new(struct ballot, 1);
-        *ballot = (struct ballot){task, asker, json_incref(vote), .voter = voter};
+        *ballot = (struct ballot){task, asker, json_incref(vote), .voter = voter,
+                                  .arrived = clock_steady()};
         consider(ballot);
     } else if (why.code == CAUCUS_NOT_FOUND) {
         asker_refuse(&asker, STATUS_REFUSED, REJECTED "Invalid social_task_id.");

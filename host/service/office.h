@@ -1,6 +1,7 @@
 /* office.h: what the files of the service share. All of it belongs to the first worker. */
 #pragma once
 
+#include "service/describe.h"
 #include "service/hooks.h"
 #include "service/outbox.h"
 #include "service/service.h"
@@ -39,6 +40,7 @@ struct service {
     GQueue ballots, bus_votes, streams;
     size_t bus_vote_bytes;
     struct log_quota junk, failures;
+    struct service_counts counts;
 
     struct resident resident;
     struct timer drain;

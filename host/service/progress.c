@@ -133,6 +133,10 @@ static void on_written(struct chore *chore, const struct caucus_error *error)
     } else {
         log_write(task->service->log, CAUCUS_INFO, NULL, "%s is %s", task->id, change->status);
         task_adopt(task, json_incref(change->election));
+        if (change->report)
+            record_completion(task->service, task->id, change->report);
+        else
+            record_task(task->service, task->election, task->id);
         task->attempts = 0;
         service_announce(task->service, &change->letter);
         end_step(&task->retry);

@@ -84,9 +84,7 @@ void routes_handle(void *service, struct http_exchange *exchange)
 {
     struct service *owner = service;
     const char *subject =
-        owner->tokens
-            ? tokens_bearer(owner->tokens, http_exchange_header(exchange, "Authorization"))
-            : NULL;
+        owner->tokens ? tokens_bearer(owner->tokens, http_exchange_bearer(exchange)) : NULL;
     if (owner->stopping)
         http_refuse(exchange, STATUS_UNAVAILABLE, "The service is stopping.");
     else if (owner->tokens && !subject)

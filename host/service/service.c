@@ -209,7 +209,7 @@ struct service *service_new(struct caucus_host *host, const struct service_setti
         .hooks.services =
             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)url_free),
         .servers = g_ptr_array_new_with_free_func((GDestroyNotify)http_server_free),
-        .resident.stop = stop,
+        .resident = {.stop = stop, .describe = describe_service},
         .drain.fire = drain,
     };
     tasks_init(service);

@@ -167,6 +167,7 @@ void task_note_hook(struct task *task, enum hook_kind kind, const struct call_re
         json_object_del(task->failures, function);
         return;
     }
+    service->counts.hook_failures++;
     const char *id = hook_id(task->election, kind), *why = result->error->message;
     const json_t *previous = json_object_get(task->failures, function);
     json_int_t attempts = json_integer_value(json_object_get(previous, "attempts")) + 1;

@@ -77,12 +77,11 @@ void tokens_free(struct tokens *tokens)
     g_free(tokens);
 }
 
-const char *tokens_bearer(const struct tokens *tokens, const char *header)
+const char *tokens_bearer(const struct tokens *tokens, const char *given)
 {
-    static const char scheme[] = "Bearer ";
-    if (!header || g_ascii_strncasecmp(header, scheme, strlen(scheme)) != 0)
+    if (!given)
         return NULL;
-    g_autofree char *token = g_strstrip(g_strdup(header + strlen(scheme)));
+    g_autofree char *token = g_strchomp(g_strdup(given));
     g_autofree char *digest = digest_of(token);
     return g_hash_table_lookup(tokens->subjects, digest);
 }

@@ -10,8 +10,8 @@ struct tokens *tokens_read(const char *path, struct caucus_error *error);
 /* Accepts NULL. */
 void tokens_free(struct tokens *tokens);
 
-/* The subject whose token an Authorization header carries, or NULL. Accepts NULL as the header. */
-const char *tokens_bearer(const struct tokens *tokens, const char *header);
+/* The subject whose token is `given`, or NULL. Accepts NULL as that. */
+const char *tokens_bearer(const struct tokens *tokens, const char *given);
 /* Whether `signature` is the HMAC-SHA256 of `text` under the subject's token, in hexadecimal. */
 bool tokens_signed(const struct tokens *tokens, const char *subject, const char *text,
                    const char *signature);

@@ -9,7 +9,7 @@ enum { MAX_BARS = 6, MAX_CHARACTERS = 120 };
 
 struct bar {
     const char *option;
-    unsigned ballots;
+    double value;
     bool won;
 };
 
@@ -51,19 +51,23 @@ static int compare_bars(const void *left, const void *right)
     const struct bar *a = left, *b = right;
     if (a->won != b->won)
         return a->won ? -1 : 1;
-    if (a->ballots != b->ballots)
-        return a->ballots > b->ballots ? -1 : 1;
+    if (a->value != b->value)
+        return a->value > b->value ? -1 : 1;
     return strcmp(a->option, b->option);
 }
 
-static json_t *list_bars(const json_t *votes, const json_t *winners)
+static json_t *list_bars(json_t *tally, const json_t *votes, const json_t *winners)
 {
     g_autoptr(GArray) bars = g_array_new(FALSE, FALSE, sizeof(struct bar));
     g_autoptr(GHashTable) places = text_table_new();
-    for (size_t i = 0; i < json_array_size(votes); i++) {
+    const char *key;
+    json_t *score;
+    json_object_foreach(tally, key, score)
+        bar_for(bars, places, key)->value = json_number_value(score);
+    for (size_t i = 0; !tally && i < json_array_size(votes); i++) {
         const char *option = first_choice(json_array_get(votes, i));
         if (option)
-            bar_for(bars, places, option)->ballots++;
+            bar_for(bars, places, option)->value++;
     }
     for (size_t i = 0; i < json_array_size(winners); i++) {
         const char *option = json_string_value(json_array_get(winners, i));
@@ -75,23 +79,32 @@ static json_t *list_bars(const json_t *votes, const json_t *winners)
     json_t *list = json_array();
     for (unsigned i = 0; i < MIN(bars->len, MAX_BARS); i++) {
         struct bar bar = g_array_index(bars, struct bar, i);
-        json_array_append_new(list, json_pack("{s:o, s:i, s:b}", "label", shortened(bar.option),
-                                              "value", (int)bar.ballots, "won", bar.won));
+        json_array_append_new(list, json_pack("{s:o, s:f, s:b}", "label", shortened(bar.option),
+                                              "value", bar.value, "won", bar.won));
     }
     return list;
 }
 
+/* The scores by option that the counting hook gave, or NULL. */
+static json_t *own_tally(const json_t *report)
+{
+    const json_t *outputs = json_object_get(report, "dsl_outputs");
+    json_t *tally = json_object_get(json_object_get(outputs, "choice_evaluation_dsl"), "tally");
+    return json_is_number(json_object_iter_value(json_object_iter(tally))) ? tally : NULL;
+}
+
 json_t *report_summary(const json_t *report)
 {
+    json_t *tally = own_tally(report);
     const json_t *votes = json_object_get(report, "votes");
     const json_t *winners = json_object_get(report, "winners");
-    size_t count = json_array_size(votes);
     json_t *summary = subject_summary(json_object_get(report, "subject_spec"));
-    json_object_update_new(
-        summary,
-        json_pack("{s:s, s:o, s:o}", "outcome",
-                  json_array_size(winners) > 0 ? "decided" : "no winner", "caption",
-                  json_sprintf("First choices on %zu ballot%s", count, count == 1 ? "" : "s"),
-                  "bars", list_bars(votes, winners)));
+    const char *caption = tally                    ? "The rule's tally"
+                          : json_array_size(votes) ? "First choices"
+                                                   : NULL;
+    json_object_update_new(summary,
+                           json_pack("{s:s, s:s*, s:o}", "outcome",
+                                     json_array_size(winners) ? "decided" : "no winner", "caption",
+                                     caption, "bars", list_bars(tally, votes, winners)));
     return summary;
 }

@@ -66,6 +66,7 @@ static void on_reply(void *context, const struct reply *reply)
     struct election *election = context;
     election->request = NULL;
     election->voter->sending--;
+    record_reply(election, reply);
 
     enum verdict verdict = verdict_of(reply->status, reply->body);
     const char *message = reply->error ? reply->error->message : "the answer was not an acceptance";

@@ -30,6 +30,16 @@ void record_setback(struct election *election, const char *message)
     }
 }
 
+void record_reply(struct election *election, const struct reply *reply)
+{
+    struct station *station = election->voter->station;
+    if (!history_kept(station->worker))
+        return;
+    station->counts.intake_tried = true;
+    g_strlcpy(station->counts.intake_problem, reply->outage ? reply->error->message : "",
+              sizeof station->counts.intake_problem);
+}
+
 void record_vote(struct election *election, const char *status, const char *message)
 {
     struct voting_counts *counts = &election->voter->station->counts;
@@ -75,10 +85,6 @@ static void describe_counts(const struct voting_counts *counts, struct survey *s
     static const struct metric missed = {"caucus_votes_missed_total",
                                          .help = "Elections that ended before choose answered"};
     static const struct metric results = {"caucus_results_total", .help = "Results received"};
-    static const struct metric failures = {"caucus_handler_failures_total", "Failed calls",
-                                           "handler"};
-    static const struct metric drops = {"caucus_messages_dropped_total", "Messages dropped",
-                                        "capability"};
     static const struct metric to_vote = {"caucus_vote_seconds",
                                           .help = "From invitation to settled vote"};
     static const struct metric to_result = {"caucus_result_seconds",
@@ -89,9 +95,9 @@ static void describe_counts(const struct voting_counts *counts, struct survey *s
     survey_counter(survey, &retries, NULL, counts->retries);
     survey_counter(survey, &missed, NULL, counts->missed);
     survey_counter(survey, &results, NULL, counts->results);
-    survey_counter(survey, &failures, "choose", counts->choose_failures);
-    survey_counter(survey, &failures, "on_result", counts->result_failures);
-    survey_counter(survey, &drops, "voting", counts->drops);
+    survey_counter(survey, &metric_handler_failures, "choose", counts->choose_failures);
+    survey_counter(survey, &metric_handler_failures, "on_result", counts->result_failures);
+    survey_counter(survey, &metric_drops, "voting", counts->drops);
     survey_histogram(survey, &to_vote, &counts->to_vote);
     survey_histogram(survey, &to_result, &counts->to_result);
 }
@@ -105,6 +111,12 @@ void describe_station(struct worker *worker, struct survey *survey)
     for (int i = 0; i < BUSES; i++)
         if (station->buses[i])
             bus_describe(station->buses[i], survey);
+    if (!station->counts.intake_tried)
+        return;
+    const struct url *intake = config_service_url(worker->config, SERVICE_INTAKE, NULL);
+    const char *problem = station->counts.intake_problem;
+    survey_connection(survey, &(struct link_state){"Voting service", intake->text,
+                                                   .problem = *problem ? problem : NULL});
 }
 
 /* An agent */

@@ -5,6 +5,7 @@
 #include "core/survey.h"
 
 struct election;
+struct reply;
 
 enum { VOTE_OUTCOMES = 5 };
 
@@ -13,6 +14,8 @@ struct voting_counts {
     uint64_t pending, votes[VOTE_OUTCOMES], retries, results, missed, drops;
     uint64_t choose_failures, result_failures;
     struct histogram to_vote, to_result;
+    bool intake_tried;
+    char intake_problem[200]; /* of the latest ballot sent; empty if it got an answer */
 };
 
 /* The capability's hooks. */
@@ -23,6 +26,7 @@ void describe_voter(struct agent *agent, struct survey *survey);
 void record_invitation(struct election *election, const json_t *info);
 /* Why the election's step failed. */
 void record_setback(struct election *election, const char *message);
+void record_reply(struct election *election, const struct reply *reply);
 void record_vote(struct election *election, const char *status, const char *message);
 /* Before the election hears of the report. */
 void record_report(struct election *election, const json_t *report);
