@@ -15,5 +15,6 @@ struct timestamp {
     char text[40];
 };
 struct timestamp clock_format(double wall);
-/* ISO 8601, with a T or a space, optional fractions, and Z, an offset or no zone (UTC). */
+/* ISO 8601, with a T or a space, and Z, an offset or no zone (UTC). It may stop after the day
+ * or the minute. */
 bool clock_parse(const char *text, double *wall);
