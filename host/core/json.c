@@ -6,17 +6,17 @@
 #include "core/error.h"
 
 /* Recursion here is bounded: jansson itself refuses to nest deeper than 2048. */
-static bool deeper_than(json_t *value, int levels)
+bool json_deeper_than(json_t *value, int levels)
 {
     if (!json_is_array(value) && !json_is_object(value))
         return false;
     if (levels == 0)
         return true;
     for (size_t i = 0; i < json_array_size(value); i++)
-        if (deeper_than(json_array_get(value, i), levels - 1))
+        if (json_deeper_than(json_array_get(value, i), levels - 1))
             return true;
     for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at))
-        if (deeper_than(json_object_iter_value(at), levels - 1))
+        if (json_deeper_than(json_object_iter_value(at), levels - 1))
             return true;
     return false;
 }
@@ -31,7 +31,7 @@ json_t *json_parse(const char *text, size_t length, struct caucus_error *error)
     json_error_t why;
     json_t *value = json_loadb(length ? text + mark : "", length - mark,
                                JSON_DECODE_ANY | JSON_ALLOW_NUL, &why);
-    if (value ? deeper_than(value, MAX_JSON_DEPTH)
+    if (value ? json_deeper_than(value, MAX_JSON_DEPTH)
               : json_error_code(&why) == json_error_stack_overflow) {
         json_decref(value);
         fail(error, CAUCUS_TOO_LARGE, "JSON is nested deeper than %d levels", MAX_JSON_DEPTH);

@@ -11,6 +11,9 @@
  * The caller owns the result. NULL on failure, with the line and column in the message. */
 json_t *json_parse(const char *text, size_t length, struct caucus_error *error);
 
+/* Whether arrays and objects nest more than `levels` deep in `value`. */
+bool json_deeper_than(json_t *value, int levels);
+
 /* The string at `key`, or NULL if it is absent, no string, or holds a NUL. Accepts any `object`. */
 const char *json_text_at(const json_t *object, const char *key);
 /* Whether `array` is an array that holds the string `text`. */

@@ -9,6 +9,9 @@
 #include "core/text.h"
 #include "service/terms.h"
 
+/* Reports and bundles put these values deeper still, and agents must be able to read them. */
+enum { MAX_FIELD_DEPTH = MAX_JSON_DEPTH / 2 };
+
 enum kind { TEXT, ID, TIME, NUMBER, BOOLEAN, OBJECT, LIST, ID_LIST, ID_MAP, CHOICE };
 
 static const char *const expectations[] = {
@@ -145,6 +148,9 @@ static bool copy_field(const struct field *field, json_t *given, json_t *documen
     json_t *value = json_object_get(given, field->key);
     if (!value || (json_is_null(value) && field->optional))
         return check_absence(field, given, error);
+    if (json_deeper_than(value, MAX_FIELD_DEPTH))
+        return fail(error, CAUCUS_INVALID, "%s is nested deeper than %d levels", field->key,
+                    MAX_FIELD_DEPTH);
     if (json_object_set_new(document, field->stored ? field->stored : field->key,
                             stored_value(field, value)) == 0)
         return true;

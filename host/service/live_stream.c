@@ -115,6 +115,6 @@ void live_stream_open(struct service *service, struct http_exchange *exchange, c
 
 void live_streams_stop(struct service *service)
 {
-    while (service->streams.head)
-        end(service->streams.head->data);
+    LIST_EACH(link, &service->streams)
+        end(link->data);
 }

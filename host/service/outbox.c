@@ -3,12 +3,15 @@
 #include <string.h>
 
 #include "core/backoff.h"
+#include "core/bounds.h"
 #include "core/json.h"
 #include "service/forms.h"
 #include "service/records.h"
 
 enum {
-    WINDOW = 256, /* parcels in memory for each bus; the rest wait on the disk */
+    /* What is in memory for each bus, and too little to overload one. The rest is on the disk. */
+    WINDOW_PARCELS = 256,
+    WINDOW_BYTES = 4 * MEBIBYTE,
     /* A bus that is up and still fails has refused the message, and has logged why. */
     MAX_REFUSALS = 5,
 };
@@ -19,6 +22,7 @@ struct route {
     const char *name;
     int64_t cursor; /* the newest letter that was taken up */
     GQueue parcels;
+    size_t bytes; /* of their messages */
 };
 
 struct outbox {
@@ -96,6 +100,11 @@ bool outbox_store(const struct outbox *outbox, struct database *database,
 
 /* Sending */
 
+static bool has_room(const struct route *route)
+{
+    return route->parcels.length < WINDOW_PARCELS && route->bytes < WINDOW_BYTES;
+}
+
 static void free_parcel(struct parcel *parcel)
 {
     timer_stop(parcel->route->outbox->loop, &parcel->retry);
@@ -134,9 +143,10 @@ static void on_published(void *context, bool sent)
         log_write(outbox->log, CAUCUS_ERROR, NULL,
                   "giving up on a message that %s keeps refusing; agents must look the task up",
                   route->name);
-    if (route->parcels.length == WINDOW)
+    if (!has_room(route))
         timer_start(outbox->loop, &outbox->flush, 0);
     list_remove(&route->parcels, &parcel->link);
+    route->bytes -= g_bytes_get_size(parcel->message);
     storage_write(outbox->storage, &parcel->removal);
 }
 
@@ -150,12 +160,11 @@ static void publish(struct timer *timer)
 
 static void fill_window(struct route *route, struct database *database)
 {
-    sqlite3_stmt *row = database_query(database,
-                                       "SELECT number, channels, message FROM outbox "
-                                       "WHERE bus = ? AND number > ? ORDER BY number LIMIT ?",
-                                       "tii", route->name, route->cursor,
-                                       (int64_t)(WINDOW - route->parcels.length));
-    while (database_row(database, row)) {
+    sqlite3_stmt *row = database_query(
+        database,
+        "SELECT number, channels, message FROM outbox WHERE bus = ? AND number > ? ORDER BY number",
+        "ti", route->name, route->cursor);
+    while (has_room(route) && database_row(database, row)) {
         const char *message = column_text(row, 2);
         route->cursor = sqlite3_column_int64(row, 0);
         struct parcel *parcel = g_new(struct parcel, 1);
@@ -166,8 +175,10 @@ static void fill_window(struct route *route, struct database *database)
                                   .retry.fire = publish,
                                   .removal = {.work = remove_letter, .done = on_removed}};
         list_append(&route->parcels, &parcel->link, parcel);
+        route->bytes += g_bytes_get_size(parcel->message);
         publish(&parcel->retry);
     }
+    sqlite3_reset(row);
 }
 
 void outbox_flush(struct outbox *outbox)
