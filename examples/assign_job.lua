@@ -23,5 +23,6 @@ end
 function on_result(_, report)
   if not voting.won(report) then return end
   local award = report.post_award_payload
-  print(("%s starts %s on %d cores"):format(award.coordinator, award.goal.job, award.metadata.cores))
+  local job, cores = award.goal.job, award.metadata.cores
+  print(("%s starts %s on %d cores"):format(award.coordinator, job, cores))
 end

@@ -79,6 +79,34 @@ function forms.time(offset)
   return os.date("!%Y-%m-%dT%H:%M:%S", seconds + (offset or 0)) .. (".%06d"):format(microseconds)
 end
 
+-- The request that creates a private election. `peers` both vote and stand, unless `voters` or
+-- `options` say otherwise. Also: metadata; age, in seconds.
+function forms.election_payload(election)
+  local options = {}
+  for _, id in ipairs(election.options or election.peers) do
+    options[id] = id
+  end
+  local function hook(name) return { mode = "dsl", workflow_id = name .. ":1.0" } end
+  local time = forms.time(-(election.age or 0))
+  return {
+    social_task = {
+      created_by_subject_id = "creator", created_by_subject_data = {}, access_type = "private",
+      org_ids = json.array { table.unpack(election.voters or election.peers) }, goal = {},
+      topics = json.array(), properties = {}, creation_time = time, scheduled_time = time,
+      status = "scheduled",
+    },
+    subject_spec = {
+      title = "Coordinator", description = "", voting_options = options, voting_request = {},
+      voting_metadata = election.metadata or {}, supported_protocols = json.array { "http" },
+    },
+    evaluation_spec = {
+      constraints_primary = "", constraints_secondary = "",
+      voting_pqt = hook "vote-option-is-valid", evaluation = hook "plurality-count",
+      tie_breaker = hook "earliest-vote-wins", post_award = hook "announce-coordinator",
+    },
+  }
+end
+
 local function equals(value, wanted)
   if json.type(value) ~= "array" then return value == wanted end
   for _, item in ipairs(value) do

@@ -1,0 +1,90 @@
+local common = require "spec.service.common"
+local support = require "spec.support"
+local tcp = require "spec.support.tcp"
+
+local json = support.json
+local TEXT, CLOSE, PING, PONG = 1, 8, 9, 10
+
+-- The key and its answer are the example in RFC 6455.
+local HANDSHAKE = "GET /any HTTP/1.1\r\nHost: localhost\r\nUpgrade: websocket\r\n"
+  .. "Connection: Upgrade\r\nSec-WebSocket-Version: 13\r\n"
+  .. "Sec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\n"
+local ACCEPTANCE = "Sec-WebSocket-Accept: s3pPLMBiTxaQ9kYGzzhZRbK+xOo="
+
+-- A mask of zeros leaves the data as it is.
+local function frame(opcode, data)
+  return string.pack("BBxxxx", 0x80 | opcode, 0x80 | #data) .. data
+end
+
+local function parse(buffer, position)
+  if buffer:find("^HTTP", position) then return buffer:match("^(.-)\r\n\r\n()", position) end
+  local opcode, size = buffer:byte(position, position + 1)
+  local layout = size == 127 and ">xxs8" or size == 126 and ">xxs2" or "xs1"
+  local whole, data, after = pcall(string.unpack, layout, buffer, position)
+  if whole then return { opcode = opcode & 15, data = data }, after end
+end
+
+-- Sends the request along with the handshake. `next` waits for the next frame.
+local function connect(service, request, headers)
+  local socket, received = tcp.connect(service.port), {}
+  socket:read(parse, function(item) table.insert(received, item) end)
+  socket:write(HANDSHAKE .. (headers or "") .. "\r\n" .. frame(TEXT, json.encode(request)))
+  function socket.next()
+    return support.eventually(function() return table.remove(received, 1) end, "a frame")
+  end
+  socket.head = socket.next()
+  return socket
+end
+
+describe("the live stream #threads", function()
+  it("sends the bundle again and again, until the client leaves", function()
+    local service = common.serve()
+    local id = service:create(common.task {
+      enable_live_streaming = true, description = ("long "):rep(20000),
+    })
+    local socket = connect(service, { social_task_id = id, refresh_interval = 0.05 })
+    assert.truthy(socket.head:find(ACCEPTANCE, 1, true))
+    assert.truthy(socket.head:lower():find "connection: upgrade")
+    assert.are.same({ type = "update", data = service:bundle(id) }, json.decode(socket.next().data))
+
+    service:cast(id, { "a", "b" })
+    support.eventually(function() return json.decode(socket.next().data).data.votes[1] end)
+    socket:write(frame(PING, "there?"))
+    support.eventually(function() return socket.next().opcode == PONG end)
+    socket:write(frame(CLOSE, ""))
+    support.eventually(function() return socket.closed end, "a close")
+  end)
+
+  it("refuses in upstream's words, and closes", function()
+    local service = common.serve()
+    for message, request in pairs {
+      ["Missing social_task_id"] = {},
+      ["Live streaming not enabled for this task"] = { social_task_id = service:create() },
+      ["Invalid request format. Must be JSON with 'social_task_id' and 'refresh_interval'"] = "x",
+    } do
+      local socket = connect(service, request)
+      assert.are.same({ error = message }, json.decode(socket.next().data))
+      assert.are.equal(CLOSE, socket.next().opcode)
+    end
+  end)
+
+  it("is closed by a stop", function()
+    local service = common.serve()
+    local id = service:create(common.task { enable_live_streaming = true })
+    local socket = connect(service, { social_task_id = id, refresh_interval = 600 })
+    socket.next()
+    assert.are.equal(0, service.process:stop())
+    assert.are.equal(CLOSE, socket.next().opcode)
+  end)
+
+  it("keeps a private task from outsiders", function()
+    local service = common.serve {
+      files = { tokens = "creator secret-0\nx secret-x" }, args = { "--tokens", "tokens" },
+    }
+    local id = service:with { Authorization = "Bearer secret-0" }
+      :create(common.task { enable_live_streaming = true })
+    assert.truthy(connect(service, { social_task_id = id }).head:find "^HTTP/1.1 401")
+    local outsider = connect(service, { social_task_id = id }, "Authorization: Bearer secret-x\r\n")
+    assert.truthy(json.decode(outsider.next().data).error:find "private task")
+  end)
+end)
