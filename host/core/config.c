@@ -87,13 +87,13 @@ void config_hide_secrets(const struct caucus_config *config, struct log *log)
 
 bool config_is_secret_variable(const char *name)
 {
-    for (const struct option *option = config_options; option->name; option++) {
-        if (g_strcmp0(option->variable, name) != 0)
-            continue;
-        const char *value = g_getenv(name);
-        return option->secret || (option->kind == OPTION_URL && value && strchr(value, '@'));
-    }
-    return false;
+    const char *value = g_getenv(name);
+    bool has_user = value && strchr(value, '@');
+    for (const struct option *option = config_options; option->name; option++)
+        if (g_strcmp0(option->variable, name) == 0)
+            return option->secret || (option->kind == OPTION_URL && has_user);
+    /* `caucus serve` also reads upstream's names. */
+    return has_user && (g_str_equal(name, "ORG_REDIS_URL") || g_str_equal(name, "ORG_NATS_URL"));
 }
 
 unsigned config_threads(const struct caucus_config *config, unsigned agents)

@@ -99,10 +99,12 @@ describe("the sandbox", function()
         fails("state or secrets", 13, io.open("agent/" .. name))
       end
       assert(io.open "agent/main.lua")
-      same({ [3] = "plain" }, { os.getenv "VOTING_TOKEN", os.getenv "VOTING_URL", os.getenv "OTHER" })
+      same({}, { os.getenv "VOTING_TOKEN", os.getenv "VOTING_URL", os.getenv "ORG_REDIS_URL" })
+      same("plain", os.getenv "OTHER")
     ]], { folder = folder, env = {
       STATE_DIRECTORY = folder:path "agent", NATS_CREDS = "agent/user.creds", VOTING_TOKEN = "secret-token",
       VOTING_URL = "http://user:password@127.0.0.1:" .. support.free_port(), OTHER = "plain",
+      ORG_REDIS_URL = "redis://:password@127.0.0.1:" .. support.free_port(),
     } })
   end)
 
