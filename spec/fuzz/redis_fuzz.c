@@ -21,7 +21,8 @@ static bool parse(const GString *wire, size_t piece, GString *out)
     struct caucus_error error;
     bool valid = true;
     for (size_t at = 0; valid && at < wire->len; at += piece)
-        valid = redis_parse(parser, wire->str + at, MIN(piece, wire->len - at), describe, out, &error);
+        valid =
+            redis_parse(parser, wire->str + at, MIN(piece, wire->len - at), describe, out, &error);
     redis_parser_free(parser);
     return valid;
 }

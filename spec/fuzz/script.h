@@ -13,9 +13,10 @@ static inline void run_in_script(lua_CFunction body, struct input *input)
     if (!agent) {
         struct caucus_host *host = caucus_new(caucus_config_new(), NULL, &error);
         g_assert_nonnull(host);
-        struct agent_spec spec = {"fuzz", program_open(host->programs, "fuzz", ""), .bare = true};
+        struct program *program = program_open(host->programs, "fuzz", "function on_start() end");
+        struct agent_spec spec = {"fuzz", program, .bare = true};
         agent = agent_new(host_first_worker(host), &spec, &error);
-        program_unref(spec.program);
+        program_unref(program);
     }
     if (!agent || !script_protect(agent->script, body, input, &error))
         g_error("%s", error.message);

@@ -16,7 +16,9 @@ expect.show = show
 
 -- Deep, and strict about integers and floats.
 function expect.same(wanted, got)
-  if show(wanted) ~= show(got) then error(("expected %s, got %s"):format(show(wanted), show(got)), 2) end
+  if show(wanted) ~= show(got) then
+    error(("expected %s, got %s"):format(show(wanted), show(got)), 2)
+  end
 end
 
 local function holds(text, message)
@@ -33,7 +35,8 @@ end
 -- The rest are the results of a call.
 function expect.fails(text, code, value, message, actual_code)
   if value ~= nil or not holds(text, message) or code ~= actual_code then
-    error(("expected nil, '%s', %s; got %s"):format(text, code, show { value, message, actual_code }), 2)
+    local got = show { value, message, actual_code }
+    error(("expected nil, '%s', %s; got %s"):format(text, code, got), 2)
   end
 end
 

@@ -10,14 +10,16 @@ local function run(body, server, options)
 end
 
 local function echo(request)
-  return { json = { request.method, request.path, request.headers["content-type"] or "", request.body } }
+  return { json =
+    { request.method, request.path, request.headers["content-type"] or "", request.body } }
 end
 
 describe("caucus.http", function()
   it("takes any status as an answer", function()
     run([[
       local response = http.get(url .. "/201")
-      same({ 201, true, "1, 2", { a = 1 } }, { response.status, response.ok, response.headers["x-twice"], response:json() })
+      same({ 201, true, "1, 2", { a = 1 } },
+        { response.status, response.ok, response.headers["x-twice"], response:json() })
       response = http.get(url .. "/503")
       same({ 503, false, "a\0b" }, { response.status, response.ok, response.body })
       fails("invalid JSON", "invalid", response:json())
@@ -36,9 +38,12 @@ describe("caucus.http", function()
       same({ "POST", "/", JSON, '{"a":[]}' }, http.post(url, { a = json.array() }):json())
       same({ "POST", "/", JSON, "false" }, http.request({ url = url, json = false }):json())
       same({ "PUT", "/", TEXT, "a\0b" }, http.put(url, "a\0b"):json())
-      same({ "PATCH", "/", "text/csv", "a" }, http.patch(url, "a", { headers = { ["content-TYPE"] = "text/csv" } }):json())
-      same({ "REPORT", "/", TEXT, "a" }, http.request({ url = url, method = "report", body = "a" }):json())
-      same({ "POST", "/", "application/x-www-form-urlencoded", "a=1%262" }, http.post(url, nil, { form = { a = "1&2" } }):json())
+      same({ "PATCH", "/", "text/csv", "a" },
+        http.patch(url, "a", { headers = { ["content-TYPE"] = "text/csv" } }):json())
+      same({ "REPORT", "/", TEXT, "a" },
+        http.request({ url = url, method = "report", body = "a" }):json())
+      same({ "POST", "/", "application/x-www-form-urlencoded", "a=1%262" },
+        http.post(url, nil, { form = { a = "1&2" } }):json())
       same("", http.head(url).body)
     ]], support.http.serve(echo))
   end)
@@ -47,7 +52,8 @@ describe("caucus.http", function()
     local server = support.http.serve(echo)
     run([[
       local query = { q = "a b&c=d#é", ["k y"] = { 1, true }, none = {} }
-      same("/?x=1&k%20y=1&k%20y=true&q=a%20b%26c%3Dd%23%C3%A9", http.get(url .. "/?x=1#top", { query = query }):json()[2])
+      same("/?x=1&k%20y=1&k%20y=true&q=a%20b%26c%3Dd%23%C3%A9",
+        http.get(url .. "/?x=1#top", { query = query }):json()[2])
       same("/a%2F..%2Fb%3F", http.get(url .. "/" .. http.escape "a/../b?"):json()[2])
       raises("segment", http.escape, "..")
       fails("line break", "invalid", http.get(url, { headers = { a = "1\r\nb: 2" } }))
@@ -75,19 +81,24 @@ describe("caucus.http", function()
 
   it("returns a code for an outside failure", function()
     local server = support.http.serve(function(request)
-      return ({ ["/cut"] = { body = "text", cut = "part" }, ["/big"] = { body = ("x"):rep(101) } })[request.path]
+      return ({ ["/cut"] = { body = "text", cut = "part" },
+        ["/big"] = { body = ("x"):rep(101) } })[request.path]
     end)
     run([[
       fails("timed out", "timeout", http.get(url .. "/silent", { timeout = 0.05 }))
       fails("", "unreachable", http.get(url .. "/cut"))
-      fails("100 bytes", "too_large", http.get(url .. "/big", { max_response = 100, timeout = math.huge }))
+      fails("100 bytes", "too_large",
+        http.get(url .. "/big", { max_response = 100, timeout = math.huge }))
       fails("refused", "refused", http.get(caucus.settings.down))
     ]], server, { args = { "--set=down=http://127.0.0.1:" .. support.free_port() } })
   end)
 
   it("attaches none of the host's tokens, and follows no redirect", function()
-    local server = support.http.serve(function() return { status = 302, headers = { location = "/next" } } end)
-    run([[same("/next", http.get(url, { headers = { ["X-Key"] = "mine" } }).headers.location)]], server,
+    local server = support.http.serve(function()
+      return { status = 302, headers = { location = "/next" } }
+    end)
+    run([[same("/next", http.get(url, { headers = { ["X-Key"] = "mine" } }).headers.location)]],
+      server,
       { env = { VOTING_URL = server.url, VOTING_TOKEN = "secret-token" } })
     assert.are.equal(1, #server.requests)
     assert.are.equal("mine", server.requests[1].headers["x-key"])

@@ -5,8 +5,10 @@ local SLOW = { args = { "--cpu-limit=60" } }
 describe("caucus.json", function()
   it("changes nothing on the way through", function()
     script.run [=[
-      for _, text in ipairs { "[]", "{}", "[[],{}]", "null", "[null,false]", "1", "1.0", "-0.0", "0.1", "1e+100",
-        "0.30000000000000004", "9223372036854775807", "-9223372036854775808", '"é\\u0000\\n\\""', '{"a":[],"b":null}' } do
+      for _, text in ipairs { "[]", "{}", "[[],{}]", "null", "[null,false]", "1", "1.0", "-0.0",
+        "0.1", "1e+100",
+        "0.30000000000000004", "9223372036854775807", "-9223372036854775808", '"é\\u0000\\n\\""',
+          '{"a":[],"b":null}' } do
         same(text, json.encode(json.decode(text)))
       end
       same({ 1, 1.0, "😀" }, json.decode '\239\187\191 [1, 1.0, "\\ud83d\\ude00"]\r\n')
@@ -16,7 +18,8 @@ describe("caucus.json", function()
 
   it("returns a failure for text that is not exact JSON", function()
     script.run [[
-      for _, text in ipairs { "", "{", "[1,]", "NaN", "1 2", "0x10", '"\255"', '"\\ud800"', "9223372036854775808" } do
+      for _, text in ipairs { "", "{", "[1,]", "NaN", "1 2", "0x10", '"\255"', '"\\ud800"',
+        "9223372036854775808" } do
         fails("invalid JSON at line 1", "invalid", json.decode(text))
       end
       assert(json.decode(("["):rep(200) .. ("]"):rep(200)))
@@ -55,7 +58,8 @@ describe("caucus.json", function()
       local function text(least)
         local points = {}
         for i = 1, math.random(0, 6) do
-          local ranges = { math.random(least, 127), math.random(128, 0xD7FF), math.random(0xE000, 0x10FFFF) }
+          local ranges =
+            { math.random(least, 127), math.random(128, 0xD7FF), math.random(0xE000, 0x10FFFF) }
           points[i] = ranges[math.random(3)]
         end
         return utf8.char(table.unpack(points))
@@ -67,10 +71,13 @@ describe("caucus.json", function()
       local function value(depth)
         local kind = math.random(depth < 4 and 9 or 6)
         if kind <= 6 then
-          return ({ json.null, math.random(2) == 1, math.random(0), math.random(99) / 4, real(), text(0) })[kind]
+          return ({ json.null, math.random(2) == 1, math.random(0), math.random(99) / 4, real(),
+            text(0) })[kind]
         end
         local group = kind == 7 and json.array() or {}
-        for i = 1, math.random(0, depth == 0 and 20 or 4) do group[kind == 7 and i or text(1)] = value(depth + 1) end
+        for i = 1, math.random(0, depth == 0 and 20 or 4) do
+          group[kind == 7 and i or text(1)] = value(depth + 1)
+        end
         return group
       end
       for _ = 1, 1500 do

@@ -4,7 +4,8 @@ local support = require "spec.support"
 local HELPERS = [[
   local function spin() while true do end end
   local function closing(action) return setmetatable({}, { __close = action }) end
-  local function claiming(length) return setmetatable({}, { __len = function() return length end }) end
+  local function claiming(length) return setmetatable({},
+    { __len = function() return length end }) end
 ]]
 
 -- The code must be stopped, and then the agent must go on working.
@@ -23,14 +24,19 @@ describe("the CPU limit stops", function()
     { "a loop in xpcall and its handler", "while true do xpcall(spin, spin) end" },
     { "a loop in a message handler", "while true do xpcall(error, spin) end" },
     { "a loop in a coroutine", "while true do coroutine.resume(coroutine.create(spin)) end" },
-    { "a loop in nested wraps", "while true do pcall(coroutine.wrap(function() coroutine.wrap(spin)() end)) end" },
-    { "a loop that yields", "for _ in coroutine.wrap(function() while true do coroutine.yield(1) end end) do end" },
+    { "a loop in nested wraps",
+      "while true do pcall(coroutine.wrap(function() coroutine.wrap(spin)() end)) end" },
+    { "a loop that yields",
+      "for _ in coroutine.wrap(function() while true do coroutine.yield(1) end end) do end" },
     { "a loop in a sort callback", "while true do pcall(table.sort, { 1, 2, 3 }, spin) end" },
-    { "a loop of pcalls in a sort callback", "table.sort({ 1, 2 }, function() while true do pcall(spin) end end)" },
+    { "a loop of pcalls in a sort callback",
+      "table.sort({ 1, 2 }, function() while true do pcall(spin) end end)" },
     { "a loop in a gsub callback", "while true do xpcall(string.gsub, spin, 'a', 'a', spin) end" },
-    { "a coroutine in a gsub callback", "string.gsub('a', 'a', function() pcall(coroutine.wrap(spin)) spin() end)" },
+    { "a coroutine in a gsub callback",
+      "string.gsub('a', 'a', function() pcall(coroutine.wrap(spin)) spin() end)" },
     { "a loop in __close", "local _ <close> = closing(spin)" },
-    { "a loop in __close after a loop", "pcall(function() local _ <close> = closing(spin) spin() end)" },
+    { "a loop in __close after a loop",
+      "pcall(function() local _ <close> = closing(spin) spin() end)" },
     { "a loop in __close after one in a sort",
       "pcall(function() local _ <close> = closing(spin) table.sort({ 1, 2 }, spin) end)" },
     { "a loop in coroutine.close", [[
@@ -44,12 +50,15 @@ describe("the CPU limit stops", function()
     { "a loop in __tostring", "print(setmetatable({}, { __tostring = spin }))" },
     { "a loop in the reader of load", "while true do load(spin) end" },
     { "a text that is slow to compile", "load('return a' .. (' and a'):rep(1e6))" },
-    { "an exponential pattern", "string.find(('a'):rep(60), ('a?'):rep(60) .. ('a'):rep(60) .. 'b')" },
-    { "a pattern that repeats its captures", "string.find(('a'):rep(5000), '(.*)(.*)(.*)%1%2%3b')" },
+    { "an exponential pattern",
+      "string.find(('a'):rep(60), ('a?'):rep(60) .. ('a'):rep(60) .. 'b')" },
+    { "a pattern that repeats its captures",
+      "string.find(('a'):rep(5000), '(.*)(.*)(.*)%1%2%3b')" },
     { "a huge table.move", "table.move({}, 1, 1 << 50, 2)" },
     { "table.insert with a false length", "table.insert(claiming(1 << 50), 1, 0)" },
     { "table.remove with a false length", "table.remove(claiming(1 << 50), 1)" },
-    { "a sort that calls only C", "table.sort(setmetatable({}, { __len = function() return 1 << 30 end, "
+    { "a sort that calls only C",
+      "table.sort(setmetatable({}, { __len = function() return 1 << 30 end, "
       .. "__index = rawlen, __newindex = rawlen }))" },
     { "a concat that calls only C", "table.concat(setmetatable({}, { __index = table.concat, "
       .. "__len = rawlen }), '', 1, 1 << 50)" },
@@ -60,7 +69,8 @@ describe("the CPU limit stops", function()
   it("a loop in the __tostring or __close of a call that has failed", function()
     script.run(HELPERS .. [[
       same("script", select(3, caucus.spawn(error, setmetatable({}, { __tostring = spin })):wait()))
-      fails("typo", "script", caucus.spawn(function() local _ <close> = closing(spin) error "typo" end):wait())
+      fails("typo", "script",
+        caucus.spawn(function() local _ <close> = closing(spin) error "typo" end):wait())
     ]], { args = { "--cpu-limit=0.05" } })
   end)
 
@@ -91,7 +101,9 @@ describe("an agent that spins", function()
         while true do caucus.sleep(0.01) print "alive" end
       end
     ]], { args = { "--id=busy", "--id=calm", "--cpu-limit=1000", "--grace=0" } })
-    agent:wait_until(function() return agent.stdout:find "spinning\n.*alive\nalive\nalive" end, "the other agent")
+    agent:wait_until(function()
+      return agent.stdout:find "spinning\n.*alive\nalive\nalive"
+    end, "the other agent")
   end)
 end)
 
@@ -100,14 +112,18 @@ describe("the memory limit stops", function()
     { "a growing table", "local all = {} while true do all[#all + 1] = {} end" },
     { "a doubling string", "local text = 'x' while true do text = text .. text end" },
     { "a bomb in pcall", "local all = {} while true do pcall(function() all = { all } end) end" },
-    { "a bomb in a coroutine", "coroutine.wrap(function() local all while true do all = { all } end end)()" },
+    { "a bomb in a coroutine",
+      "coroutine.wrap(function() local all while true do all = { all } end end)()" },
     { "a huge string.rep", "string.rep('x', 1 << 30)" },
     { "a huge string.rep in pcall", "while true do pcall(string.rep, 'x', 1 << 30) end" },
     { "a huge string.pack", "string.pack('c1000000000', '')" },
     { "a gsub that multiplies", "string.gsub(('x'):rep(1e5), '.', ('y'):rep(1e5))" },
-    { "decoded JSON that piles up", "local all = {} while true do all = { all, json.decode '[[], {}]' } end" },
+    { "decoded JSON that piles up",
+      "local all = {} while true do all = { all, json.decode '[[], {}]' } end" },
   } do
-    it(case[1], function() is_stopped(case[2], "--memory-limit", { "--memory-limit=8", "--cpu-limit=20" }) end)
+    it(case[1], function()
+      is_stopped(case[2], "--memory-limit", { "--memory-limit=8", "--cpu-limit=20" })
+    end)
   end
 
   it("a bomb in a global, and gives the agent a fresh start", function()

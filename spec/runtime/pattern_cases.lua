@@ -1,14 +1,22 @@
--- Seeded calls of the string and table functions that the host replaces. Stock Lua and an agent each
--- run this, and must give the same lines.
-
-local ATOMS = { "a", "a", "b", "b", " ", ".", ".", "%s", "%S", "%a", "%w", "%d", "%p", "[ab]", "[^a]", "[a-c ]",
-  "[%s(]", "[]a]", "[^]]", "[a-]", "[%a-z]", "[a-%%]", "[b-a]", "[\0-\255]", "%(", "%.", "\0", "\200" }
+-- Seeded calls of the string and table functions that the host replaces. Stock Lua and an agent
+-- each run this, and must give the same lines.
+local ATOMS = {
+  "a", "a", "b", "b", " ", ".", ".", "%s", "%S", "%a", "%w", "%d", "%p", "%(", "%.", "\0", "\200",
+  "[ab]", "[^a]", "[a-c ]", "[%s(]", "[]a]", "[^]]", "[a-]", "[%a-z]", "[a-%%]", "[b-a]",
+  "[\0-\255]",
+}
 local REPEATS = { "", "", "*", "*", "+", "-", "-", "?" }
-local SPECIALS = { "()", "%b()", "%b()", "%baa", "%f[%w]", "%f[^a]", "%f[%z]", "%1", "%2", "$", "^" }
-local DEBRIS = { "(", ")", "[", "]", "%", "%b", "%f", "%0", "[^", "[%", "*", "-", "?", "+" }
-local BYTES = { "a", "a", "a", "b", "b", " ", " ", "(", "(", ")", "1", "]", "%", "-", "^", "$", "\0", "\200" }
-local REPLACEMENTS = { "", "x", "%0%0", "<%1>", "%2%1", "%%", "%", "%x", 7, { a = "A", b = false, [1] = 1.5, [" "] = {} },
-  function(first, second) return first ~= "a" and (second or first) end, function() return true end }
+local SPECIALS = { "()", "%b()", "%b()", "%baa", "%f[%w]", "%f[^a]", "%f[%z]", "%1", "%2", "$" }
+local DEBRIS = { "(", ")", "[", "]", "%", "%b", "%f", "%0", "[^", "[%", "*", "-", "?", "+", "^" }
+local BYTES = {
+  "a", "a", "a", "b", "b", " ", " ", "(", "(", ")", "1", "]", "%", "-", "^", "$", "\0", "\200",
+}
+local REPLACEMENTS = {
+  "", "x", "%0%0", "<%1>", "%2%1", "%%", "%", "%x", 7,
+  { a = "A", b = false, [1] = 1.5, [" "] = {} },
+  function(first, second) return first ~= "a" and (second or first) end,
+  function() return true end,
+}
 
 local function pick(list)
   return list[math.random(#list)]
@@ -19,7 +27,8 @@ local function random_pattern(depth)
   for i = 2, math.random(2, 5) do
     local roll = math.random(40)
     parts[i] = roll == 1 and pick(DEBRIS) or roll <= 6 and pick(SPECIALS)
-      or roll <= 12 and depth < 2 and "(" .. random_pattern(depth + 1) .. ")" or pick(ATOMS) .. pick(REPEATS)
+      or roll <= 12 and depth < 2 and "(" .. random_pattern(depth + 1) .. ")" or pick(ATOMS)
+        .. pick(REPEATS)
   end
   return table.concat(parts)
 end
@@ -40,12 +49,16 @@ local function all_matches(...)
   return found
 end
 
+-- A function's name depends on what else is loaded, and Lua 5.4.4 blames the wrong argument of
+-- table.remove.
+local function gist(message)
+  return (message:gsub("^[^ ]*:%d+: ", ""):gsub(" to '.-'", ""):gsub("#1 %(pos", "#2 (pos"))
+end
+
 return function(seed, rounds, show, emit)
   local function try(action, ...)
     local results = table.pack(pcall(action, ...))
-    if not results[1] then -- Lua 5.4.4 blames the wrong argument of table.remove
-      results[2] = results[2]:gsub("^[^ ]*:%d+: ", ""):gsub("#1( to 'table.remove' %(position)", "#2%1")
-    end
+    if not results[1] then results[2] = gist(results[2]) end
     local arguments = table.pack(...)
     for i = 1, arguments.n do
       if type(arguments[i]) == "function" then arguments[i] = "function" end
@@ -68,7 +81,7 @@ return function(seed, rounds, show, emit)
     every_byte = every_byte .. string.char(byte)
   end
   for letter in every_byte:gmatch "." do
-    emit(("%q"):format(select(2, pcall(string.gsub, every_byte, "%" .. letter, ""))):gsub("\n", "n") .. "")
+    try(string.gsub, every_byte, "%" .. letter, "")
   end
   for count = 198, 201 do
     for _, item in ipairs { "a?", "a*b", "a-b", "a+b", "c*ab" } do
@@ -90,7 +103,8 @@ return function(seed, rounds, show, emit)
     local function position() return math.random(-1, 6) end
     try(table.insert, list(), position(), "new")
     try(table.remove, list(), math.random(3) > 1 and position() or nil)
-    try(table.move, list(), position(), position(), position(), math.random(3) == 1 and list() or nil)
+    try(table.move, list(), position(), position(), position(),
+      math.random(3) == 1 and list() or nil)
   end
   try(table.move, {}, -1, math.maxinteger, 1)
   try(table.move, {}, 1, 2, math.maxinteger)

@@ -1,16 +1,17 @@
+local cases = require "spec.runtime.pattern_cases"
+local expect = require "spec.runtime.expect"
 local script = require "spec.runtime.script"
 
 describe("patterns and table functions", function()
   it("give the results and errors of stock Lua", function()
     local wanted = {}
-    require "spec.runtime.pattern_cases"(1, 4000, require("spec.runtime.expect").show, function(line)
-      table.insert(wanted, line)
-    end)
+    cases(1, 4000, expect.show, function(line) table.insert(wanted, line) end)
     local agent = script.run([[
       local lines = {}
       require "cases"(1, 4000, expect.show, function(line) lines[#lines + 1] = line end)
       print(table.concat(lines, "\n"))
-    ]], { files = { ["agent/cases.lua"] = script.read "pattern_cases.lua" }, args = { "--cpu-limit=100" } })
+    ]], { files = { ["agent/cases.lua"] = script.read "pattern_cases.lua" },
+      args = { "--cpu-limit=100" } })
     local got = agent:output()
     for i, line in ipairs(wanted) do
       if line ~= got[i] then assert.are.equal(line, got[i]) end

@@ -2,7 +2,8 @@ local script = require "spec.runtime.script"
 local support = require "spec.support"
 
 local function allowing(options)
-  return support.merge({ args = { "--allow-run=sh", "--allow-run=cat", "--allow-run=printf", "--grace=0" } }, options)
+  return support.merge({ args =
+    { "--allow-run=sh", "--allow-run=cat", "--allow-run=printf", "--grace=0" } }, options)
 end
 
 local function is_running(pid)
@@ -14,9 +15,12 @@ end
 describe("caucus.run", function()
   it("passes arguments and input as they are, and reports how the program ended", function()
     script.run([[
-      same({ ok = true, status = 0, stdout = "$HOME; *|7|", stderr = "" }, caucus.run { "printf", "%s|", "$HOME; *", 7 })
-      same({ ok = false, status = 3, stdout = "", stderr = "no\n" }, caucus.run { "sh", "-c", "echo no >&2; exit 3" })
-      same({ ok = false, signal = 13, stdout = "", stderr = "" }, caucus.run { "sh", "-c", "kill -PIPE $$" })
+      same({ ok = true, status = 0, stdout = "$HOME; *|7|", stderr = "" },
+        caucus.run { "printf", "%s|", "$HOME; *", 7 })
+      same({ ok = false, status = 3, stdout = "", stderr = "no\n" },
+        caucus.run { "sh", "-c", "echo no >&2; exit 3" })
+      same({ ok = false, signal = 13, stdout = "", stderr = "" },
+        caucus.run { "sh", "-c", "kill -PIPE $$" })
       local input = ("\0\255line\n"):rep(5e5)
       assert(caucus.run({ "cat" }, { stdin = input }).stdout == input)
       same("", caucus.run({ "cat" }).stdout)
@@ -25,7 +29,8 @@ describe("caucus.run", function()
   end)
 
   it("runs only what --allow-run names", function()
-    local folder = support.folder { ["agent/sh"] = "#!/bin/sh\n", ["agent/job"] = "#!/bin/sh\necho job" }
+    local folder =
+      support.folder { ["agent/sh"] = "#!/bin/sh\n", ["agent/job"] = "#!/bin/sh\necho job" }
     support.output_of { "chmod", "+x", folder:path "agent/sh", folder:path "agent/job" }
     script.run([[
       raises("--allow-run true", caucus.run, { "true" })
@@ -34,7 +39,8 @@ describe("caucus.run", function()
       same("job\n", caucus.run({ "agent/job" }, { cwd = "agent", env = { PATH = "." } }).stdout)
       fails("no such program", "not_found", caucus.run { "no-such-program" })
       fails("no folder absent", "not_found", caucus.run({ "sh" }, { cwd = "absent" }))
-    ]], { folder = folder, args = { "--allow-run=sh", "--allow-run=./agent/job", "--allow-run=no-such-program" } })
+    ]], { folder = folder,
+      args = { "--allow-run=sh", "--allow-run=./agent/job", "--allow-run=no-such-program" } })
   end)
 
   it("raises for a mistake", function()
@@ -51,7 +57,8 @@ describe("caucus.run", function()
   it("gives the program none of the host's secrets or descriptors", function()
     script.run([[
       assert(caucus.store.set("key", 1))
-      same("|kept|added\n", caucus.run({ "sh", "-c", 'echo "$VOTING_TOKEN|$KEPT|$ADDED"' }, { env = { ADDED = "added" } }).stdout)
+      same("|kept|added\n", caucus.run({ "sh", "-c", 'echo "$VOTING_TOKEN|$KEPT|$ADDED"' },
+        { env = { ADDED = "added" } }).stdout)
       same("0\n1\n2\n", caucus.run({ "sh", "-c", "ls /proc/$$/fd; true" }).stdout)
     ]], allowing { env = { VOTING_TOKEN = "secret-token", KEPT = "kept" } })
   end)
@@ -59,7 +66,8 @@ describe("caucus.run", function()
   it("bounds output and time", function()
     script.run([[
       same("12345", caucus.run({ "printf", "12345" }, { max_output = 5 }).stdout)
-      fails("5 bytes to stdout", "too_large", caucus.run({ "printf", "123456" }, { max_output = 5 }))
+      fails("5 bytes to stdout", "too_large",
+        caucus.run({ "printf", "123456" }, { max_output = 5 }))
       fails("to stderr", "too_large", caucus.run { "sh", "-c", "yes >&2" })
       fails("timed out", "timeout", caucus.run({ "sh", "-c", "sleep 100" }, { timeout = 0.05 }))
     ]], allowing())
@@ -67,9 +75,13 @@ describe("caucus.run", function()
 
   it("runs many at once, and leaves no zombie or descriptor", function()
     local agent = script.run([[
-      local function count() return caucus.run({ "sh", "-c", "ls /proc/$PPID/fd | wc -l" }).stdout + 0 end
+      local function count() return caucus.run({ "sh", "-c",
+        "ls /proc/$PPID/fd | wc -l" }).stdout + 0 end
       local before, futures = count(), {}
-      for i = 1, 80 do futures[i] = caucus.spawn(caucus.run, { "printf", i }, { timeout = i % 4 == 0 and 0 or nil }) end
+      for i = 1, 80 do
+        futures[i] = caucus.spawn(caucus.run, { "printf", i },
+          { timeout = i % 4 == 0 and 0 or nil })
+      end
       for i, future in ipairs(futures) do
         local result, _, code = future:wait()
         assert(result and result.stdout == tostring(i) or i % 4 == 0 and code == "timeout")
@@ -77,7 +89,8 @@ describe("caucus.run", function()
       assert(count() < before + 10)
     ]], allowing())
     support.eventually(function()
-      local file <close> = assert(io.open(("/proc/%d/task/%d/children"):format(agent.pid, agent.pid)))
+      local file <close> =
+        assert(io.open(("/proc/%d/task/%d/children"):format(agent.pid, agent.pid)))
       return file:read "a" == ""
     end, "every child to be reaped")
   end)
@@ -98,11 +111,15 @@ describe("caucus.run", function()
         future:cancel()
       ]], allowing())
       agent:wait_for_output "started"
-      local pids = support.eventually(function() return (agent.folder:read "pids" or ""):match ".*\n" end, "the program")
+      local pids = support.eventually(function()
+        return (agent.folder:read "pids" or ""):match ".*\n"
+      end, "the program")
       local parent, child = pids:match "(%d+) (%d+)"
       assert.is_true(is_running(parent) and is_running(child))
       case[2](agent)
-      support.eventually(function() return not is_running(parent) and not is_running(child) end, "the group to end")
+      support.eventually(function()
+        return not is_running(parent) and not is_running(child)
+      end, "the group to end")
     end)
   end
 end)

@@ -64,7 +64,8 @@ describe("the sandbox", function()
 
   it("reads regular files in the script's folder and in --allow-read, and no others", function()
     local folder = support.folder {
-      ["agent/data/lines"] = "1\n2\n", ["agent-two/file"] = "", ["shared/file"] = "shared", outside = "",
+      ["agent/data/lines"] = "1\n2\n", ["agent-two/file"] = "", ["shared/file"] = "shared",
+        outside = "",
     }
     folder:link("agent/out", "../outside")
     folder:link("agent/up", "..")
@@ -76,7 +77,8 @@ describe("the sandbox", function()
       local lines, _, _, file = io.lines("agent/data/lines", "n")
       same({ 1, 2, "file" }, { lines(), lines(), io.type(file) })
       same({ nil, "closed file" }, { lines(), io.type(file) })
-      for _, path in ipairs { "outside", "agent/out", "agent/up/outside", "agent/../outside", "agent-two/file",
+      for _, path in ipairs { "outside", "agent/out", "agent/up/outside", "agent/../outside",
+        "agent-two/file",
         "absent", "agent/up/absent/file" } do
         fails("--allow-read", 13, io.open(path))
       end
@@ -95,14 +97,16 @@ describe("the sandbox", function()
     folder:link("agent/alias", "user.creds")
     script.run([[
       assert(caucus.store.set("key", 1))
-      for _, name in ipairs { "journal.db", "journal.db-wal", "agents.lock", "user.creds", "alias" } do
+      for _, name in ipairs { "journal.db", "journal.db-wal", "agents.lock", "user.creds",
+        "alias" } do
         fails("state or secrets", 13, io.open("agent/" .. name))
       end
       assert(io.open "agent/main.lua")
       same({}, { os.getenv "VOTING_TOKEN", os.getenv "VOTING_URL", os.getenv "ORG_REDIS_URL" })
       same("plain", os.getenv "OTHER")
     ]], { folder = folder, env = {
-      STATE_DIRECTORY = folder:path "agent", NATS_CREDS = "agent/user.creds", VOTING_TOKEN = "secret-token",
+      STATE_DIRECTORY = folder:path "agent", NATS_CREDS = "agent/user.creds",
+        VOTING_TOKEN = "secret-token",
       VOTING_URL = "http://user:password@127.0.0.1:" .. support.free_port(), OTHER = "plain",
       ORG_REDIS_URL = "redis://:password@127.0.0.1:" .. support.free_port(),
     } })
@@ -154,7 +158,8 @@ describe("the sandbox", function()
       same("text", io.popen("cat written"):read "a")
       same(4, load(string.dump(function() return 4 end))())
       same("secret-token", os.getenv "VOTING_TOKEN")
-      assert(debug.getinfo(1) and setmetatable({}, { __gc = function() end }) and require "pl.utils")
+      assert(debug.getinfo(1) and setmetatable({}, { __gc = function() end })
+        and require "pl.utils")
       same(0, caucus.run({ "true" }).status)
     ]], { args = { "--trusted" }, env = { VOTING_TOKEN = "secret-token" } })
     assert.are.equal("text", agent.folder:read "written")

@@ -21,7 +21,7 @@ function script.start(body, options)
     table.insert(options.args, ("--set=%s=%s"):format(key, value))
   end
   return support.start_agent(
-    ("%slocal function main() %s\nend function on_start() main() print 'THE END' end"):format(PREAMBLE, body),
+    ("%sfunction on_start() (function() %s\nend)() print 'THE END' end"):format(PREAMBLE, body),
     options)
 end
 

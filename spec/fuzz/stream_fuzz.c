@@ -1,0 +1,100 @@
+/* A request for the live stream, sent over a WebSocket to a service in this process. A '~' stands
+ * for the id of a task that streams. The service must answer or hang up. */
+#include <semaphore.h>
+#include <unistd.h>
+
+#include "core/bounds.h"
+#include "core/host.h"
+#include "core/json.h"
+#include "fuzz.h"
+#include "service/service.h"
+#include "voting/documents.h"
+
+static struct service *service;
+static struct http_address address;
+static char *task_id;
+
+static void on_created(void *created, unsigned status, GString *body)
+{
+    json_auto_t *answer = json_parse(body->str, body->len, NULL);
+    task_id = g_strdup(json_text_at(answer, "social_task_id"));
+    if (!task_id)
+        g_error("status %u: %s", status, body->str);
+    g_string_free(body, TRUE);
+    sem_post(created);
+}
+
+static void create_task(void *created)
+{
+    json_auto_t *plan = json_pack("{s:[s]}", "peers", "a");
+    json_auto_t *payload = task_for_peers(plan, "a", NULL);
+    json_object_set(json_object_get(payload, "social_task"), "enable_live_streaming", json_true());
+    service_create_task(service, payload, NULL, (struct asker){on_created, created, NULL});
+}
+
+static void start_service(void)
+{
+    static struct service_settings settings = {
+        .http = {.max_body = MEBIBYTE, .max_connections = 1024, .idle_seconds = 60}};
+    GPtrArray *addresses = g_ptr_array_new();
+    g_ptr_array_add(addresses, "127.0.0.1:0");
+    settings.addresses = addresses;
+    struct caucus_config *config = caucus_config_new();
+    config->throwaway_state = true;
+    struct caucus_error error;
+    struct caucus_host *host = caucus_new(config, NULL, &error);
+    service = host ? service_new(host, &settings, &error) : NULL;
+    if (!service || !http_address_parse(service_url(service) + strlen("http://"), &address, &error))
+        g_error("%s", error.message);
+
+    static sem_t created;
+    sem_init(&created, 0, 0);
+    caucus_start(host);
+    worker_call(host_first_worker(host), create_task, &created);
+    while (sem_wait(&created) < 0)
+        continue; /* libFuzzer's own timer interrupts it */
+}
+
+/* One text frame, masked with zeros. */
+static void append_frame(GString *out, const GString *text)
+{
+    enum { FINAL_TEXT = 0x81, MASKED = 0x80, SHORT = 125, TWO_BYTES = 126 };
+    g_string_append_c(out, (char)FINAL_TEXT);
+    g_string_append_c(out, (char)(MASKED | (text->len <= SHORT ? text->len : TWO_BYTES)));
+    if (text->len > SHORT)
+        g_string_append_len(out, (const char *)&(uint16_t){GUINT16_TO_BE(text->len)}, 2);
+    g_string_append_len(out, "\0\0\0\0", 4);
+    g_string_append_len(out, text->str, (gssize)text->len);
+}
+
+static void exchange(const GString *request)
+{
+    int peer = socket(AF_INET, SOCK_STREAM, 0);
+    /* Closing with a reset leaves no port in TIME_WAIT. */
+    setsockopt(peer, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
+    if (connect(peer, (struct sockaddr *)&address.socket, sizeof address.socket) == 0 &&
+        send(peer, request->str, request->len, MSG_NOSIGNAL) > 0) {
+        char reply[4096] = "";
+        ssize_t count = 1;
+        for (size_t got = 0; count > 0 && (!strstr(reply, "\r\n\r\n") || reply[got - 1] == '\n');) {
+            count = recv(peer, reply + got, sizeof reply - 1 - got, 0);
+            got += (size_t)MAX(count, 0);
+        }
+        g_assert_true(count < 0 || g_str_has_prefix(reply, "HTTP/1.1 101"));
+    }
+    close(peer);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    if (!service)
+        start_service();
+    g_autoptr(GString) text = g_string_new_len((const char *)data, (gssize)MIN(size, 8192));
+    g_string_replace(text, "~", task_id, 2);
+    g_autoptr(GString) request = g_string_new(
+        "GET / HTTP/1.1\r\nHost: 127.0.0.1\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n"
+        "Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n");
+    append_frame(request, text);
+    exchange(request);
+    return 0;
+}
