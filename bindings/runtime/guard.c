@@ -31,6 +31,16 @@ void guard_init(struct guard *guard, const struct caucus_config *config)
     note_in_use(guard);
 }
 
+/* The innermost line of Lua, when the overrun is first noticed. */
+static void note_where(lua_State *L, struct guard *guard)
+{
+    lua_Debug frame;
+    for (int level = 0; !*guard->where && lua_getstack(L, level, &frame); level++)
+        if (lua_getinfo(L, "Sl", &frame) && frame.currentline > 0)
+            g_snprintf(guard->where, sizeof guard->where, "%s:%d: ", frame.short_src,
+                       frame.currentline);
+}
+
 static void on_hook(lua_State *L, lua_Debug *frame)
 {
     struct script *script = script_of(L);
@@ -53,9 +63,7 @@ static void on_hook(lua_State *L, lua_Debug *frame)
         }
         return;
     }
-    if (!*guard->where && lua_getinfo(L, "Sl", frame))
-        g_snprintf(guard->where, sizeof guard->where, "%s:%d: ", frame->short_src,
-                   frame->currentline);
+    note_where(L, guard);
     /* Best is a yield that is never resumed, which no pcall can catch. Where Lua forbids one, the
      * hook stays and raises at each instruction, until the error reaches code that can yield. */
     if (lua_isyieldable(L))
@@ -106,8 +114,11 @@ int guard_leave(struct script *script)
 
 void guard_check(lua_State *L)
 {
-    if (script_of(L)->guard.overrun)
-        luaL_error(L, "stopped for passing a limit");
+    struct guard *guard = &script_of(L)->guard;
+    if (!guard->overrun)
+        return;
+    note_where(L, guard);
+    luaL_error(L, "stopped for passing a limit");
 }
 
 void guard_explain(const struct script *script, struct caucus_error *error)

@@ -13,7 +13,7 @@ static void try_settings(const char *text)
     for (const struct option *option = config_options; option->name; option++)
         if (!caucus_config_set(config, option->name, text, &error))
             g_assert_true(g_str_has_prefix(error.message, option->name));
-    g_assert_true(config->cpu_limit > 0 && config->grace >= 0 && config->threads > 0);
+    g_assert_true(config->cpu_limit > 0 && config->grace >= 0 && config->memory_limit > 0);
     caucus_config_free(config);
 }
 

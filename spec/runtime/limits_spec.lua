@@ -74,11 +74,16 @@ describe("the CPU limit stops", function()
     ]], { args = { "--cpu-limit=0.05" } })
   end)
 
-  it("a loop at the top level, and names the line", function()
-    local run = support.run({ "agent.lua", "--id=a", "--cpu-limit=0.05" },
-      { files = { ["agent.lua"] = "\nwhile true do pcall(function() while true do end end) end" } })
-    assert.are_not.equal(0, run.status)
-    assert.is_truthy(run:log("agent.lua:2:", "--cpu-limit")[1])
+  it("a loop at the top level, in Lua or in C, and names the line", function()
+    for _, loop in ipairs {
+      "while true do pcall(function() while true do end end) end",
+      "table.move({}, 1, 1 << 50, 2)",
+    } do
+      local run = support.run({ "agent.lua", "--id=a", "--cpu-limit=0.05" },
+        { files = { ["agent.lua"] = "\n" .. loop } })
+      assert.are_not.equal(0, run.status)
+      assert.is_truthy(run:log("agent.lua:2:", "--cpu-limit")[1])
+    end
   end)
 
   it("nothing that waits now and then", function()
