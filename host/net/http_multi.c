@@ -14,14 +14,15 @@ struct http_multi {
 };
 
 /* libcurl loses interest in a connection after each transfer. Its watch stays armed regardless,
- * which saves two system calls a request. */
+ * which saves two system calls a request. That is safe only if close_connection will see the socket
+ * go, and libcurl closes two kinds by itself: the resolver's, and any that is still connecting. */
 struct watch {
     uv_poll_t poll;
     struct http_multi *multi;
     curl_socket_t socket;
-    int armed;       /* the events that libuv polls for */
-    bool wanted;     /* by libcurl, at present */
-    bool connection; /* so close_connection will see it; else it is the resolver's */
+    int armed;      /* the events that libuv polls for */
+    bool wanted;    /* by libcurl, at present */
+    bool connected; /* to a server */
 };
 
 static void act(struct http_multi *multi, curl_socket_t socket, int events)
@@ -58,10 +59,10 @@ static void close_watch(void *data)
     uv_close((uv_handle_t *)&watch->poll, free_watch);
 }
 
-static struct watch *add_watch(struct http_multi *multi, curl_socket_t socket, bool connection)
+static struct watch *add_watch(struct http_multi *multi, curl_socket_t socket)
 {
     struct watch *watch = g_new(struct watch, 1);
-    *watch = (struct watch){.multi = multi, .socket = socket, .connection = connection};
+    *watch = (struct watch){.multi = multi, .socket = socket};
     if (uv_poll_init_socket(loop_uv(multi->loop), &watch->poll, socket) < 0) {
         g_free(watch);
         return NULL;
@@ -73,12 +74,8 @@ static struct watch *add_watch(struct http_multi *multi, curl_socket_t socket, b
 static curl_socket_t open_connection(void *context, curlsocktype purpose,
                                      struct curl_sockaddr *address)
 {
-    (void)purpose;
-    int descriptor = socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
-    if (descriptor < 0 || add_watch(context, descriptor, true))
-        return descriptor;
-    close(descriptor);
-    return CURL_SOCKET_BAD;
+    (void)context, (void)purpose;
+    return socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
 }
 
 static int close_connection(void *context, curl_socket_t socket)
@@ -88,20 +85,28 @@ static int close_connection(void *context, curl_socket_t socket)
     return close(socket);
 }
 
+/* The resolver's sockets are a local pair. */
+static bool is_remote(curl_socket_t socket)
+{
+    int family = AF_UNIX;
+    getsockopt(socket, SOL_SOCKET, SO_DOMAIN, &family, &(socklen_t){sizeof family});
+    return family != AF_UNIX;
+}
+
 static int on_interest(CURL *easy, curl_socket_t socket, int what, void *context, void *unused)
 {
     (void)easy, (void)unused;
     struct http_multi *multi = context;
     struct watch *watch = g_hash_table_lookup(multi->watches, &socket);
     if (what == CURL_POLL_REMOVE) {
-        if (watch && watch->connection)
+        if (watch && watch->connected)
             watch->wanted = false;
         else
             g_hash_table_remove(multi->watches, &socket);
         return 0;
     }
     if (!watch)
-        watch = add_watch(multi, socket, false);
+        watch = add_watch(multi, socket);
     if (!watch)
         return 0; /* the transfer times out; an error here would end all the others too */
     int events = (what & CURL_POLL_IN ? UV_READABLE : 0) | (what & CURL_POLL_OUT ? UV_WRITABLE : 0);
@@ -109,6 +114,8 @@ static int on_interest(CURL *easy, curl_socket_t socket, int what, void *context
         uv_poll_start(&watch->poll, events, on_ready);
     watch->armed = events;
     watch->wanted = true;
+    if (!watch->connected && (events & UV_READABLE)) /* nobody reads while connecting */
+        watch->connected = is_remote(socket);
     return 0;
 }
 
@@ -171,7 +178,6 @@ CURL *http_multi_new_easy(struct http_multi *multi)
 {
     CURL *easy = curl_easy_init();
     curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, open_connection);
-    curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, multi);
     curl_easy_setopt(easy, CURLOPT_CLOSESOCKETFUNCTION, close_connection);
     curl_easy_setopt(easy, CURLOPT_CLOSESOCKETDATA, multi);
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);

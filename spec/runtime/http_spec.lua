@@ -15,6 +15,21 @@ local function echo(request)
 end
 
 describe("caucus.http", function()
+  it("survives requests that are given up while they connect", function()
+    -- It accepts nothing, so once its short queue is full, connecting takes for ever.
+    local deaf = require("spec.support.loop").own(require("luv").new_tcp())
+    local port = support.free_port()
+    assert(deaf:bind("127.0.0.1", port) and deaf:listen(1, function() end))
+    run(([[
+      for _, scheme in ipairs { "https", "https", "http", "http", "http", "http", "https" } do
+        same("timeout", select(3, http.get(scheme .. "://127.0.0.1:%d", { timeout = 0.05 })))
+        same(200, assert(http.get(url)).status)
+      end
+    ]]):format(port), support.http.serve(function()
+      return { headers = { connection = "close" } }
+    end))
+  end)
+
   it("takes any status as an answer", function()
     run([[
       local response = http.get(url .. "/201")
