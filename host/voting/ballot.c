@@ -39,6 +39,21 @@ static bool check_place(const json_t *place, const json_t *options, struct caucu
     return true;
 }
 
+static bool check_approved_and_scored(const json_t *ballot, const json_t *options,
+                                      struct caucus_error *error)
+{
+    const json_t *approved = json_object_get(ballot, "approved");
+    if (json_is_array(approved) && !check_place(approved, options, error))
+        return false;
+    json_t *scores = json_object_get(ballot, "scores");
+    for (void *at = json_object_iter(scores); at; at = json_object_iter_next(scores, at)) {
+        json_auto_t *id = json_string(json_object_iter_key(at));
+        if (!check_option(id, options, error))
+            return false;
+    }
+    return true;
+}
+
 static bool check_table(const json_t *ballot, const json_t *options, struct caucus_error *error)
 {
     const json_t *selected = json_object_get(ballot, "selected_option");
@@ -52,7 +67,7 @@ static bool check_table(const json_t *ballot, const json_t *options, struct cauc
     for (size_t i = 0; i < json_array_size(ranking); i++)
         if (!check_place(json_array_get(ranking, i), options, error))
             return false;
-    return true;
+    return check_approved_and_scored(ballot, options, error);
 }
 
 static bool check_choice(const json_t *choice, const json_t *options, struct caucus_error *error)
