@@ -34,3 +34,5 @@ void add_store(lua_State *L);
 void add_timers(lua_State *L);
 /* And this to `caucus.events`. */
 void add_machine(lua_State *L);
+/* The same for `voting`. */
+void add_tally(lua_State *L);

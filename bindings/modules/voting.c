@@ -274,6 +274,7 @@ int open_voting(lua_State *L)
         {NULL, NULL},
     };
     luaL_newlib(L, functions);
+    add_tally(L);
     lua_pushstring(L, agent_of(L)->id);
     lua_setfield(L, -2, "subject_id");
     lua_pushnil(L);

@@ -29,6 +29,13 @@ struct command {
 extern const struct command run_command;
 extern const struct command elect_command;
 extern const struct command serve_command;
+extern const struct command task_create_command;
+extern const struct command task_list_command;
+extern const struct command task_status_command;
+extern const struct command task_report_command;
+extern const struct command task_wait_command;
+extern const struct command vote_command;
+extern const struct command tally_command;
 extern const struct command check_command;
 extern const struct command try_command;
 extern const struct command manual_command;

@@ -2,26 +2,12 @@
 
 #include <string.h>
 
+#include "cli/io.h"
 #include "core/error.h"
 #include "core/json.h"
 #include "voting/documents.h"
 
 enum { DEFAULT_PEERS = 3, MAX_PEERS = 100000, LETTERS = 26 };
-
-static json_t *read_task(const char *path, struct caucus_error *error)
-{
-    g_autofree char *text = NULL;
-    size_t length;
-    g_autoptr(GError) unreadable = NULL;
-    if (!g_file_get_contents(path, &text, &length, &unreadable)) {
-        fail(error, CAUCUS_INVALID, "--task: %s", unreadable->message);
-        return NULL;
-    }
-    json_t *payload = json_parse(text, length, error);
-    if (!payload)
-        fail(error, CAUCUS_INVALID, "%s: %s", path, error->message);
-    return payload;
-}
 
 /* Naming the peers */
 
@@ -132,7 +118,7 @@ bool elect_plan_make(struct elect_plan *plan, const struct invocation *invocatio
 {
     const struct elect_options *chosen = invocation->options;
     *plan = (struct elect_plan){.ids = g_ptr_array_new_with_free_func(g_free)};
-    if (chosen->task && !(plan->payload = read_task(chosen->task, error)))
+    if (chosen->task && !(plan->payload = cli_read_json(chosen->task, error)))
         return false;
     if (!name_peers(plan->ids, invocation, json_object_get(plan->payload, "social_task"), error))
         return false;

@@ -22,3 +22,7 @@
 ---@class rules.Count
 ---@field winners string[]
 ---@field tally? table<string, number>
+
+---@class rules.Rule
+---@field check fun(election: rules.Election, vote: rules.Vote): rules.Verdict
+---@field count fun(election: rules.Election, votes: rules.Vote[]): rules.Count

@@ -185,4 +185,50 @@ function voting.wait_for_result(task_id, options) end
 ---@return caucus.Code? code
 function voting.watch(task_id) end
 
+---@alias voting.Rule
+---| "plurality"
+---| "approval"
+---| "score"
+---| "borda"
+---| "instant-runoff"
+---| "copeland"
+---| "minimax"
+---| "schulze"
+---| "ranked-pairs"
+---| "stv"
+
+---@class voting.TallyOptions
+---@field options? string[]|table<string, any> Ids, or a table with them as keys.
+---@field seats? integer For "stv".
+---@field weights? table<string|integer, number> By voter, or by a ballot's position. 1 if absent.
+---@field skip_spoiled? boolean List spoiled ballots, and do not raise. Needs `options`.
+
+---@class voting.Round
+---@field tally table<string, number>
+---@field elected? string[]
+---@field eliminated? string[]
+---@field transferred? string[]
+---@field tied? string[]
+
+---@class voting.Tally: rules.Count
+---@field tally table<string, number>
+---@field rule voting.Rule
+---@field seats integer
+---@field total number The weight of the ballots counted.
+---@field exhaustive boolean False if there were too many ties to try every order.
+---@field spoiled? {ballot: integer, reason: string}[]
+---@field rounds? voting.Round[]
+---@field tied? string[] The winners of a runoff that depend on how its ties fall.
+---@field quota? number
+---@field margins? table<string, table<string, number>>
+---@field paths? table<string, table<string, number>>
+---@field locked? string[][]
+
+---Counts ballots. A large count waits, where it can. See docs/counting.md.
+---@param rule voting.Rule
+---@param ballots (string|(string|string[])[]|voting.Ballot|voting.Vote|rules.Vote)[]
+---@param options? voting.TallyOptions
+---@return voting.Tally result
+function voting.tally(rule, ballots, options) end
+
 return voting

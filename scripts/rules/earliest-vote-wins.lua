@@ -1,22 +1,23 @@
 -- Breaks a tie for the option that got a vote first. If none of them got one, the tie stands.
 local ballots = require "rules.lib.ballots"
+local ties = require "rules.lib.ties"
 
 local rule = {}
 
----@param _ rules.Election
+---@param election rules.Election
 ---@param votes rules.Vote[]
 ---@param tied string[]
 ---@return rules.Count
-function rule.break_tie(_, votes, tied)
-  local is_tied = {}
-  for _, option in ipairs(tied) do
-    is_tied[option] = true
+function rule.break_tie(election, votes, tied)
+  local first_vote = {}
+  for i, vote in ipairs(votes) do
+    for _, option in ipairs(ballots.favourites(vote.vote_data)) do
+      first_vote[option] = first_vote[option] or i
+    end
   end
-  for _, vote in ipairs(votes) do
-    local choice = ballots.first_choice(vote.vote_data)
-    if is_tied[choice] then return { winners = { choice } } end
-  end
-  return { winners = tied }
+  return ties.settle(election, votes, tied, function(option)
+    return first_vote[option] or math.huge
+  end)
 end
 
 return rule

@@ -1,6 +1,6 @@
--- One vote each, and every option tied for the most votes wins.
+-- Plurality, in which a write-in counts if the task's check let it through.
 local ballots = require "rules.lib.ballots"
-local json = require "caucus.json"
+local counting = require "rules.lib.counting"
 
 local rule = {}
 
@@ -8,24 +8,16 @@ local rule = {}
 ---@param votes rules.Vote[]
 ---@return rules.Count
 function rule.count(election, votes)
-  local tally, most = {}, 0
+  local options = {}
   for option in pairs(election.subject_spec.voting_options_map) do
-    tally[option] = 0
+    options[option] = true
   end
   for _, vote in ipairs(votes) do
     local choice = ballots.first_choice(vote.vote_data)
-    if type(choice) == "string" then -- a write-in counts, if the task's check let it through
-      tally[choice] = (tally[choice] or 0) + 1
-      most = math.max(most, tally[choice])
-    end
+    if type(choice) == "string" and not choice:find "\0" then options[choice] = true end
   end
-
-  local winners = json.array {}
-  for option, count in pairs(tally) do
-    if count == most and most > 0 then winners[#winners + 1] = option end
-  end
-  table.sort(winners)
-  return { winners = winners, tally = tally }
+  local count = counting.count("plurality", election, votes, options)
+  return { winners = count.winners, tally = count.tally }
 end
 
 return rule

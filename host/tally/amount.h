@@ -1,0 +1,17 @@
+/* amount.h: weights and scores as whole billionths, so that 0.1 + 0.2 ties with 0.3 and no sum
+ * depends on the order of the ballots. */
+#pragma once
+
+#include <jansson.h>
+
+/* Holds the largest product that a count makes, of MAX_TOTAL_WEIGHT and MAX_SCORE. */
+typedef __int128 amount;
+
+#define AMOUNT_ONE ((amount)1000000000)
+#define MAX_TOTAL_WEIGHT 1e12
+#define MAX_SCORE 1e6
+
+/* `number`, at most MAX_TOTAL_WEIGHT in size, to nine decimal places and fifteen digits. */
+amount amount_of(double number);
+/* `value` / `one`, as an integer if it is whole. */
+json_t *amount_to_json(amount value, amount one);

@@ -1,0 +1,2 @@
+-- The most approvals wins.
+return require("rules.lib.counting").rule "approval"

@@ -1,0 +1,2 @@
+-- The best average place wins.
+return require("rules.lib.counting").rule "borda"

@@ -1,0 +1,2 @@
+-- The most head-to-head wins, less losses, wins.
+return require("rules.lib.counting").rule("copeland", "borda")

@@ -1,0 +1,55 @@
+-- Makes hooks of the rules of `voting.tally`.
+local voting = require "voting"
+
+local counting = {}
+
+---The counting hook as the task names it.
+---@param election rules.Election
+---@return table
+function counting.hook(election)
+  return (election.evaluation_spec or {}).choice_evaluation or {}
+end
+
+---A setting from this hook's parameters, the counting hook's, or else the task's properties.
+---@param election rules.Election
+---@param name string
+---@return any
+function counting.setting(election, name)
+  return (election.parameters or {})[name]
+    or (counting.hook(election).parameters or {})[name]
+    or (election.task.social_task_properties or {})[name]
+end
+
+---A task may pair a rule with a looser check than its own, so a spoiled ballot stops nothing.
+---@param name voting.Rule
+---@param election rules.Election
+---@param votes rules.Vote[]
+---@param options? table The task's, unless given.
+---@return voting.Tally
+function counting.count(name, election, votes, options)
+  return voting.tally(name, votes, {
+    options = options or election.subject_spec.voting_options_map,
+    seats = name == "stv" and counting.setting(election, "seats") or nil,
+    weights = counting.setting(election, "weights"),
+    skip_spoiled = true,
+  })
+end
+
+---@param name voting.Rule
+---@param reader? voting.Rule A quicker rule that reads the same ballots.
+---@return rules.Rule
+function counting.rule(name, reader)
+  ---@type rules.Rule
+  return {
+    check = function(election, vote)
+      local spoiled = voting.tally(reader or name, { vote.vote_data }, {
+        options = election.subject_spec.voting_options_map,
+        skip_spoiled = true,
+      }).spoiled[1]
+      return { qualified = not spoiled, reason = spoiled and spoiled.reason }
+    end,
+    count = function(election, votes) return counting.count(name, election, votes) end,
+  }
+end
+
+return counting

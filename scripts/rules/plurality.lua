@@ -1,0 +1,2 @@
+-- The most first choices wins.
+return require("rules.lib.counting").rule "plurality"

@@ -1,0 +1,2 @@
+-- An option wins if no chain of head-to-head wins beats it.
+return require("rules.lib.counting").rule("schulze", "borda")
