@@ -16,7 +16,7 @@ json_t *survey_text(const struct survey *survey, const char *text)
         return json_null();
     g_autofree char *masked = log_mask(survey->log, text);
     if (strlen(masked) > MAX_TEXT_BYTES)
-        g_strlcpy(g_utf8_prev_char(masked + MAX_TEXT_BYTES - 2), "...", sizeof "...");
+        g_strlcpy(masked + MAX_TEXT_BYTES - 3, "...", sizeof "...");
     return json_lossy_string(masked);
 }
 

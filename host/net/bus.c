@@ -45,6 +45,7 @@ void bus_init(struct bus *bus, const struct bus_kind *kind, struct loop *loop, s
                         .listener = listener ? *listener : (struct bus_listener){0},
                         .channels = text_table_new(),
                         .announce.run = announce};
+    bus->outage.denied = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 }
 
 void bus_free(struct bus *bus)
@@ -57,6 +58,7 @@ void bus_free(struct bus *bus)
         free_publication(list_shift(&bus->settled));
     g_list_free_full(g_hash_table_get_keys(bus->channels), g_free);
     g_hash_table_destroy(bus->channels);
+    g_hash_table_destroy(bus->outage.denied);
     g_free(bus);
 }
 
@@ -73,6 +75,11 @@ bool bus_accepts(const struct bus *bus, const char *channel)
 bool bus_ready(const struct bus *bus)
 {
     return bus->ready;
+}
+
+bool bus_denied(const struct bus *bus, const char *channel)
+{
+    return g_hash_table_contains(bus->outage.denied, channel);
 }
 
 void bus_describe(const struct bus *bus, struct survey *survey)
@@ -97,6 +104,7 @@ void bus_unsubscribe(struct bus *bus, const char *channel)
     if (!g_hash_table_steal_extended(bus->channels, channel, &name, &subscription))
         return;
     bus->kind->unsubscribe(bus, name, subscription);
+    g_hash_table_remove(bus->outage.denied, name);
     g_free(name);
 }
 

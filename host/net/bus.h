@@ -35,6 +35,8 @@ bool bus_accepts(const struct bus *bus, const char *channel);
  * for a while, and `readiness` follows with true. One that the server denies is logged and does not
  * hold up the others. A bus that has only published is ready while it is connected. */
 bool bus_ready(const struct bus *bus);
+/* Whether the server has refused this subscription. A new connection asks again. */
+bool bus_denied(const struct bus *bus, const char *channel);
 /* Reports it as a connection, an essential one if it has subscriptions. */
 void bus_describe(const struct bus *bus, struct survey *survey);
 

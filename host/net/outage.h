@@ -11,7 +11,8 @@ struct outage {
     const char *name; /* such as "NATS" */
     const struct url *url;
     enum caucus_code logged;
-    char cause[200]; /* the latest; empty if there is no outage */
+    char cause[200];    /* the latest; empty if there is no outage */
+    GHashTable *denied; /* optional: a set that gains each channel refused on this connection */
     struct log_quota refusals;
 };
 

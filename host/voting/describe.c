@@ -9,9 +9,9 @@
 
 static const char SECTION[] = "Elections";
 
-enum { QUALIFIED, ABSTAINED };
-static const char *const outcomes[VOTE_OUTCOMES] = {
-    [QUALIFIED] = "qualified", [ABSTAINED] = "abstained", "duplicate", "disqualified", "refused"};
+enum { QUALIFIED, ABSTAINED, DUPLICATE };
+static const char *const outcomes[VOTE_OUTCOMES] = {"qualified", "abstained", "duplicate",
+                                                    "disqualified", "refused"};
 
 /* Recording */
 
@@ -49,7 +49,7 @@ void record_vote(struct election *election, const char *status, const char *mess
         outcome++;
     counts->votes[outcome]++;
     histogram_add(&counts->to_vote, clock_wall() - election->since);
-    if (outcome == QUALIFIED)
+    if (outcome == QUALIFIED || (outcome == DUPLICATE && election->maybe_sent))
         history_note_deed(agent, false, "Voted in %s: %.200s", election->task_id, election->ballot);
     else if (outcome == ABSTAINED)
         history_note_deed(agent, false, "Abstained in %s, as choose asked", election->task_id);
@@ -79,7 +79,7 @@ static void describe_counts(const struct voting_counts *counts, struct survey *s
 {
     static const struct metric votes = {"caucus_votes_total", "Votes", "outcome"};
     static const struct metric pending = {"caucus_elections_pending",
-                                          .help = "Unfinished elections, counted for each agent"};
+                                          .help = "Unfinished elections, summed over agents"};
     static const struct metric retries = {"caucus_vote_retries_total",
                                           .help = "Ballots sent again"};
     static const struct metric missed = {"caucus_votes_missed_total",
@@ -173,6 +173,14 @@ static void describe_elections(const struct voter *voter, struct survey *survey)
     }
 }
 
+static bool is_denied(const struct voter *voter)
+{
+    for (int i = 0; i < BUSES; i++)
+        if (voter->station->buses[i] && bus_denied(voter->station->buses[i], voter->agent->id))
+            return true;
+    return false;
+}
+
 void describe_voter(struct agent *agent, struct survey *survey)
 {
     const struct voter *voter = voter_find(agent);
@@ -182,6 +190,9 @@ void describe_voter(struct agent *agent, struct survey *survey)
         survey_remark(survey, "Not listening for invitations.", false);
     else if (!voter->elections)
         survey_remark(survey, "Cannot use the journal, so invitations wait.", true);
+    else if (is_denied(voter))
+        survey_remark(survey, "The bus does not let it subscribe to its id: check the permissions.",
+                      true);
     else if (!station_ready(voter->station))
         survey_remark(survey, "May miss invitations until it is subscribed: see Connections.",
                       true);

@@ -57,7 +57,7 @@ function quantile({ buckets }, share) {
   const bounds = Object.keys(buckets).map(Number).filter(Number.isFinite).sort((a, b) => a - b);
   const bound = bounds.find((each) => buckets[each] >= share * buckets["+Inf"]);
   if (!bound) return `> ${duration(bounds.at(-1))}`;
-  return `≤ ${bound < 1 ? `${bound * 1000} ms` : duration(bound)}`;
+  return `≤ ${bound < 1 ? `${bound * 1000} ms` : duration(bound)}`.replaceAll(" ", "\u00a0");
 }
 
 function breakdown(metric) {
@@ -78,7 +78,7 @@ function tiles({ agents, metrics }) {
   return [
     agents.total && tile("Agents", number(agents.total), attention),
     sum("caucus_votes_total", "Votes"),
-    sum("caucus_elections_pending", "Pending", "elections, for each agent"),
+    sum("caucus_elections_pending", "Pending elections", "summed over agents"),
     latency("caucus_vote_seconds", "Time to vote"),
     sum("caucus_service_tasks_total", "Tasks created"),
     sum("caucus_service_results_total", "Tasks completed"),

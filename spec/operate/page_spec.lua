@@ -1,4 +1,4 @@
--- The status page, in a real browser. Starting one is slow, so each test goes a long way.
+-- The status page, in a real browser. Starting one is slow, so one test goes a long way.
 local support = require "spec.support"
 local new_browser = require "spec.support.browser"
 local status = require "spec.support.status"
@@ -6,11 +6,8 @@ local status = require "spec.support.status"
 local MARKUP = "<img src=x onerror=document.body.remove()>"
 
 describe("the status page", function()
-  local service
-
-  before_each(function() service = support.upstream { redis = support.redis() } end)
-
   it("leads to the one agent in a crowd that has not voted, and follows its fix", function()
+    local service = support.upstream { redis = support.redis() }
     local server, process = status.fleet(service, ([[
       function choose()
         assert(require("caucus").id ~= "agent-77", "%s")
@@ -59,12 +56,10 @@ describe("the status page", function()
     process:stop()
     page:type("#search", "x")
     page:wait_for_text("#notice", "does not answer")
-  end)
 
-  it("asks for the token", function()
-    local server = status.of(support.start_agent("function on_start() end",
+    -- Another host, which wants its token.
+    server = status.of(support.start_agent("function on_start() end",
       { args = status.ARGS, env = { CAUCUS_STATUS_TOKEN = "sesame" } }))
-    local page = new_browser()
     page:open(server.url)
     page:wait_for_text("#health", "Locked")
     page:type("#token", "barley")

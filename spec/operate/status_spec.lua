@@ -36,6 +36,22 @@ describe("--status", function()
     assert.are.equal(1, server:metrics().caucus_connections_down)
   end)
 
+  it("is not ready while the server denies the agent's subscription", function()
+    redis:command("ACL", "SETUSER", "default", "resetchannels")
+    local server = status.of(service:start_agent(VOTER, { args = status.ARGS, ready = false }))
+    assert.is_true(server:wait_for_agent("does not let it subscribe").stuck)
+    assert.are.equal(503, server:get("/readyz").status)
+    redis:restart()
+    server:wait_until_ready()
+    assert.is_false(server:wait_for_agent("no invitation").stuck)
+  end)
+
+  it("shows the start of an error that is long, and not UTF-8", function()
+    local server = start [[function choose() error(("\x80"):rep(900), 0) end]]
+    service:open_election { peers = { "agent-a" } }
+    assert.are.equal(("\u{FFFD}"):rep(597) .. "...", server:wait_for_agent("choose failed").work[1].reason)
+  end)
+
   it("is healthy and not ready during a stop", function()
     local server, agent = start(VOTER .. [[ function on_stop() print "bye" require("caucus").sleep(60) end]])
     agent:signal "sigterm"

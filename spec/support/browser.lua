@@ -80,7 +80,7 @@ return function()
   tcp.await(port, driver):close()
   local arguments = {
     "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
-    "--disable-background-networking", "--disable-component-update",
+    "--disable-background-networking", "--disable-component-update", "--hide-scrollbars",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE " .. tcp.HOST,
     "--remote-debugging-pipe", -- so that it ends with the driver
     "--user-data-dir=" .. home:path "profile",
