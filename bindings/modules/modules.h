@@ -3,6 +3,9 @@
 
 #include "runtime/runtime.h"
 
+struct store_write;
+struct wait;
+
 /* Pushes the function that makes the module `name`, if the host has one. */
 bool module_push_opener(lua_State *L, const char *name);
 /* The same, for a module of the embedder's. */
@@ -20,12 +23,19 @@ int open_events(lua_State *L);
 int open_http(lua_State *L);
 int open_json(lua_State *L);
 int open_llm(lua_State *L);
+int open_scratchpad(lua_State *L);
 int open_tools(lua_State *L);
 int open_voting(lua_State *L);
 
 /* Makes a module whose policy is in Lua: runs the embedded file `path`, which gets a table of
  * `natives` and of the helpers in library.c. Returns 1. */
 int open_library(lua_State *L, const char *path, const luaL_Reg *natives);
+
+/* Waits until the write to the store that was begun with on_stored and `wait` is durable. A NULL
+ * `write` has failed with `error`. Yields. */
+int await_store(lua_State *L, struct wait *wait, struct store_write *write,
+                const struct caucus_error *error);
+void on_stored(void *wait);
 
 /* These add functions to `caucus`, which is on top of the stack. */
 void add_futures(lua_State *L);

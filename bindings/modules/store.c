@@ -30,7 +30,7 @@ static int get(lua_State *L)
     return 1;
 }
 
-static void on_saved(void *wait)
+void on_stored(void *wait)
 {
     wait_succeed(wait, json_true());
 }
@@ -38,6 +38,14 @@ static void on_saved(void *wait)
 static void detach(void *write)
 {
     store_write_detach(write);
+}
+
+int await_store(lua_State *L, struct wait *wait, struct store_write *write,
+                const struct caucus_error *error)
+{
+    if (!write)
+        wait_fail(wait, error);
+    return wait_suspend(L, detach, write, INFINITY);
 }
 
 /* caucus.store.set(key, value) -> true | nil, message, code. Yields until it is durable. */
@@ -49,10 +57,8 @@ static int set(lua_State *L)
     struct wait *wait = wait_begin(L);
     struct caucus_error error;
     struct store_write *write =
-        store_set(agent_of(L), SCRIPT_SCOPE, key, json, on_saved, wait, &error);
-    if (!write)
-        wait_fail(wait, &error);
-    return wait_suspend(L, detach, write, INFINITY);
+        store_set(agent_of(L), SCRIPT_SCOPE, key, json, on_stored, wait, &error);
+    return await_store(L, wait, write, &error);
 }
 
 /* caucus.store.delete(key) -> as set. Yields. */

@@ -38,6 +38,9 @@ extern const struct command vote_command;
 extern const struct command tally_command;
 extern const struct command check_command;
 extern const struct command try_command;
+extern const struct command deliberate_command;
+extern const struct command exec_command;
+extern const struct command mcp_command;
 extern const struct command manual_command;
 extern const struct command completion_command;
 
@@ -60,6 +63,9 @@ char *option_meaning(const struct option *option);
 enum exit_code cli_usage_error(const struct invocation *invocation, const char *format, ...)
     G_GNUC_PRINTF(2, 3);
 enum exit_code cli_failure(const struct caucus_error *error);
+
+/* An id for the agent that runs the script: its file's name, less ".lua". The caller frees it. */
+char *cli_name_of_script(const char *path);
 
 /* A host that logs to stderr and prints to stdout. `event` may be NULL, and gets `context`. */
 struct caucus_host *cli_host(struct invocation *invocation,

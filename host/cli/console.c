@@ -99,7 +99,9 @@ static void on_log(void *context, const struct caucus_log_record *record)
 static void on_output(void *context, const char *agent, const char *text, size_t length)
 {
     (void)agent;
-    write_now(((const struct console *)context)->output, text, length);
+    const struct console *console = context;
+    g_autofree char *valid = console->only_utf8 ? g_utf8_make_valid(text, (gssize)length) : NULL;
+    write_now(console->output, valid ? valid : text, valid ? strlen(valid) : length);
 }
 
 static void on_event(void *context, const struct caucus_event *event)

@@ -9,7 +9,8 @@ enum log_format { LOG_TEXT, LOG_JSON };
 
 struct console {
     unsigned log_format;
-    FILE *output; /* for what scripts print; a command whose stdout is data sets stderr */
+    FILE *output;   /* for what scripts print; a command whose stdout is data sets stderr */
+    bool only_utf8; /* other bytes that scripts print become U+FFFD */
     void (*event)(void *context, const struct caucus_event *event);
     void *context;
 };

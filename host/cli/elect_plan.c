@@ -28,12 +28,8 @@ static void invent_ids(GPtrArray *ids, unsigned count)
 
 static void name_after_files(GPtrArray *ids, const GPtrArray *scripts)
 {
-    for (unsigned i = 0; i < scripts->len; i++) {
-        char *name = g_path_get_basename(scripts->pdata[i]);
-        if (g_str_has_suffix(name, ".lua"))
-            *strrchr(name, '.') = '\0';
-        g_ptr_array_add(ids, name);
-    }
+    for (unsigned i = 0; i < scripts->len; i++)
+        g_ptr_array_add(ids, cli_name_of_script(scripts->pdata[i]));
 }
 
 /* Scripts that are named after voters act for those; otherwise they are dealt out in order. */

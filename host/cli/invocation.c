@@ -141,6 +141,14 @@ void invocation_clear(struct invocation *invocation)
     g_ptr_array_unref(invocation->arguments);
 }
 
+char *cli_name_of_script(const char *path)
+{
+    char *name = g_path_get_basename(path);
+    if (g_str_has_suffix(name, ".lua"))
+        *strrchr(name, '.') = '\0';
+    return name;
+}
+
 /* Help */
 
 GPtrArray *command_options(const struct command *command)

@@ -45,6 +45,9 @@ struct caucus_config {
 
     unsigned threads, max_pending, max_backlog; /* the last in MiB */
     char *model_url, *model, *model_key;        /* checked only if a script uses them */
+    char *nsed_stream, *nsed_prefix, *nsed_api_prefix;
+    unsigned nsed_max_tasks;
+    double nsed_heartbeat;
     char *ca_file;
     struct url *proxy;
     char *status_address, *status_token;

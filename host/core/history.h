@@ -14,8 +14,8 @@ static inline bool history_kept(const struct worker *worker)
 
 /* Adds `facts`, which it takes, to the card of `section` and `id` (see struct work). The page
  * knows "title", "state" (a word for work that nothing else describes), "outcome" (a few words,
- * which mark it as finished), "bars" (a list of {label, value, won}) and "caption" (what the bars
- * measure). The oldest cards are forgotten. */
+ * which mark it as finished), "bars" (a list of {label, value, won}), "caption" (what the bars
+ * measure) and "events" (a list of short sentences). The oldest cards are forgotten. */
 void history_note(struct worker *worker, const char *section, const char *id, json_t *facts);
 /* Whether that card lacks `fact`, so that a crowd of agents works it out only once. */
 bool history_lacks(struct worker *worker, const char *section, const char *id, const char *fact);

@@ -183,3 +183,16 @@ void store_write_detach(struct store_write *write)
     if (write)
         write->saved = NULL;
 }
+
+void store_forget(struct agent *agent, const char *scope, int64_t time)
+{
+    const struct store *store = store_of(agent, NULL);
+    if (!store)
+        return;
+    struct database *database = journal_database(store->journal);
+    database_run(database,
+                 "DELETE FROM store WHERE agent = ?1 AND key > ?2 || ':' AND key < ?2 || ';' "
+                 "AND json_extract(value, '$.at') < ?3",
+                 "iti", store->number, scope, time);
+    database_failed(database, NULL); /* a later call will catch up */
+}

@@ -26,3 +26,6 @@ struct store_write *store_set(struct agent *agent, const char *scope, const char
                               struct caucus_error *error);
 /* The write goes on, but `saved` will not run. Accepts NULL. */
 void store_write_detach(struct store_write *write);
+
+/* For a scope whose values have a time in "at": deletes, now, those from before `time`. */
+void store_forget(struct agent *agent, const char *scope, int64_t time);

@@ -25,6 +25,8 @@ void nats_free(struct nats *nats);
 /* The worker's client for NATS_URL, opened at the first call. NULL if that is not set. A worker's
  * part that keeps it must get it while being created, so as to be destroyed first. */
 struct nats *nats_shared(struct worker *worker, struct caucus_error *error);
+/* Reports that client to the status server, if it is open. */
+void nats_shared_describe(const struct worker *worker, struct survey *survey, bool essential);
 
 /* State. Until the first attempt to connect ends, a client is neither up nor in trouble. */
 

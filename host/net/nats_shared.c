@@ -37,9 +37,17 @@ static void destroy(void *part)
     g_free(shared);
 }
 
+static const struct part_type type = {create, destroy};
+
+void nats_shared_describe(const struct worker *worker, struct survey *survey, bool essential)
+{
+    const struct shared *shared = parts_find(&worker->parts, &type);
+    if (shared)
+        outage_describe(&shared->outage, survey, nats_is_ready(shared->nats), essential);
+}
+
 struct nats *nats_shared(struct worker *worker, struct caucus_error *error)
 {
-    static const struct part_type type = {create, destroy};
     if (!worker->config->nats_url) {
         fail(error, CAUCUS_INVALID, "NATS_URL is not set");
         return NULL;

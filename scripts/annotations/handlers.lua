@@ -34,3 +34,15 @@ function on_stop(reason) end
 ---@return any answer For `events.ask`.
 ---@return string? problem With `nil`, why it failed.
 function on_event(event) end
+
+---Called at the start of each round of a deliberation. See docs/deliberation.md.
+---@param context deliberation.Context
+---@return string|deliberation.Proposal|nil proposal
+---@return string? problem With `nil`, the reason for the log and the orchestrator.
+function propose(context) end
+
+---Called with the other agents' proposals, in `context.candidates`. `{}` takes no part.
+---@param context deliberation.Context
+---@return table<string, number|deliberation.Evaluation>? weights By candidate id.
+---@return string? problem With `nil`, the reason for the log and the orchestrator.
+function evaluate(context) end

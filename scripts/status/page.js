@@ -139,6 +139,7 @@ function card([id, facts]) {
       pill),
     facts.caption ? [bars(facts.bars), make("p.faint", facts.caption)]
       : facts.bars?.map((bar) => make("p", `✓ ${bar.label}`)),
+    facts.events?.map((text) => make("p.faint", text)),
     statesOf(facts).map(cardState));
 }
 
