@@ -28,8 +28,9 @@ local function failure_of(service, id, step)
   end, "a failure in the bundle")
 end
 
-describe("a hook #threads", function()
-  it("can be one file for all five steps", function()
+-- ThreadSanitizer holds back the signal that stops a spinning script, so those tests lack its tag.
+describe("a hook", function()
+  it("can be one file for all five steps #threads", function()
     local service = common.serve_rules { all = EVERY_STEP }
     local id = service:create(with_every_hook "all")
     service:wait_for_status(id, "started")
@@ -74,7 +75,7 @@ describe("a hook #threads", function()
       service:submit(common.task { evaluation = hook "broken" }))
   end)
 
-  it("that fails a check leaves the voter its vote", function()
+  it("that fails a check leaves the voter its vote #threads", function()
     local service = common.serve_rules { gate = [[function check() error "typo" end]] }
     local id = service:create(common.task { voting_pqt = hook "gate" })
     common.assert_refused(503, "typo", service:vote(id, "a"))
@@ -124,7 +125,7 @@ describe("a hook #threads", function()
     assert.are.same({ "b" }, service:report(quick).winners)
   end)
 
-  it("can be an HTTP service that the operator has named", function()
+  it("can be an HTTP service that the operator has named #threads", function()
     local remote = support.http.serve(function()
       local output = { qualified = true, winners = { "c", "b" } }
       return { json = { data = { job_output_data = output } } }
@@ -144,7 +145,7 @@ describe("a hook #threads", function()
     assert.are.same({ 1, { "c", "b" } }, { #award.user_input.votes, award.user_input.winners })
   end)
 
-  describe("that takes its time over a check", function()
+  describe("that takes its time over a check #threads", function()
     local remote, service, id, answers
     before_each(function()
       remote, answers = support.http.serve(function() end), {}
