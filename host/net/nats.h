@@ -78,10 +78,14 @@ void nats_unsubscribe(struct nats_subscription *subscription);
  * CAUCUS_UNREACHABLE while the client is in trouble. Nothing is kept for a later connection. */
 bool nats_publish(struct nats *nats, const struct nats_outgoing *message,
                   struct caucus_error *error);
+/* The same checks, with nothing sent. */
+bool nats_can_publish(const struct nats *nats, const struct nats_outgoing *message,
+                      struct caucus_error *error);
 
-/* With each of the next three, `done` runs once, later, and the handle is valid until then. `error`
- * is NULL, one of nats_publish's, CAUCUS_UNREACHABLE if the connection is lost meanwhile, or
- * CAUCUS_REFUSED. Only a request that succeeds has a `reply`. */
+/* With each of the next four, `done` runs once, later, and the handle is valid until then. `error`
+ * is NULL, one of nats_publish's, CAUCUS_UNREACHABLE if the connection is lost meanwhile,
+ * CAUCUS_REFUSED, or CAUCUS_MAYBE_CREATED if the refusal of a later message may have hidden one of
+ * this. Only a request that succeeds has a `reply`. */
 struct nats_request;
 typedef void nats_done(void *context, const struct nats_message *reply,
                        const struct caucus_error *error);
@@ -90,6 +94,9 @@ typedef void nats_done(void *context, const struct nats_message *reply,
  * or CAUCUS_NOT_FOUND if there are no responders. */
 struct nats_request *nats_request(struct nats *nats, const struct nats_outgoing *message,
                                   double timeout, nats_done *done, void *context);
+/* Publishes, and waits until the server has seen it. */
+struct nats_request *nats_send(struct nats *nats, const struct nats_outgoing *message,
+                               nats_done *done, void *context);
 /* Publishes `data` to each of `subjects` (which ends in NULL), and waits until the server has seen
  * it all. */
 struct nats_request *nats_broadcast(struct nats *nats, const char *const *subjects, GBytes *data,

@@ -9,12 +9,10 @@
 #include "core/clock.h"
 #include "core/error.h"
 #include "net/nats_dial.h"
+#include "net/nats_wire.h"
 #include "net/tls.h"
 
 enum {
-    FLUSH_MS = 7000,
-    PUSH_MS = 1,
-    MOST_PROBES = 10, /* a batch; each holds up the subscriptions that were allowed */
     INBOX_BYTES = 128 * MEBIBYTE,
     OUTBOX_BYTES = 64 * MEBIBYTE,
     MESSAGE_BYTES = 256, /* what a message is taken to cost beyond its data */
@@ -53,8 +51,7 @@ struct nats_link {
 
     /* The thread's. */
     struct nats_dial dial;
-    natsConnection *connection;
-    GHashTable *subscriptions; /* by id */
+    struct nats_wire wire;
     struct caucus_error error; /* the loop's, once it is told `down` */
 
     pthread_mutex_t lock; /* guards the rest */
@@ -194,112 +191,11 @@ static void free_route(void *context)
     g_free(route);
 }
 
-static natsStatus subscribe(struct nats_link *link, const struct nats_order *order,
-                            const char *subject)
+static void *new_route(struct nats_wire *wire, size_t subscription)
 {
     struct route *route = g_new(struct route, 1);
-    *route = (struct route){retain(link), order->id};
-    natsSubscription *subscription;
-    natsStatus status =
-        order->queue
-            ? natsConnection_QueueSubscribe(&subscription, link->connection, subject, order->queue,
-                                            on_message, route)
-            : natsConnection_Subscribe(&subscription, link->connection, subject, on_message, route);
-    if (status == NATS_OK) {
-        g_hash_table_insert(link->subscriptions, GSIZE_TO_POINTER(order->id), subscription);
-        natsSubscription_SetPendingLimits(subscription, -1, -1); /* on_message is the one bound */
-        status = natsSubscription_SetOnCompleteCB(subscription, free_route, route);
-    }
-    if (status != NATS_OK) {
-        link->references--; /* never the last: this thread has one */
-        g_free(route);
-    }
-    return status;
-}
-
-static natsStatus publish(struct nats_link *link, const struct nats_order *order,
-                          const char *subject)
-{
-    size_t length = 0;
-    const char *data = order->message ? g_bytes_get_data(order->message, &length) : NULL;
-    if (!order->reply && !order->headers)
-        return natsConnection_Publish(link->connection, subject, data, (int)length);
-    natsMsg *message = NULL;
-    natsStatus status = natsMsg_Create(&message, subject, order->reply, data, (int)length);
-    for (char **header = order->headers; status == NATS_OK && header && *header; header += 2)
-        status = natsMsgHeader_Add(message, header[0], header[1]);
-    if (status == NATS_OK)
-        status = natsConnection_PublishMsg(link->connection, message);
-    natsMsg_Destroy(message);
-    return status;
-}
-
-static natsStatus carry_out(struct nats_link *link, const struct nats_order *order,
-                            const char *subject)
-{
-    switch (order->verb) {
-    case NATS_VERB_SUBSCRIBE: return subscribe(link, order, subject);
-    case NATS_VERB_PUBLISH: return publish(link, order, subject);
-    case NATS_VERB_UNSUBSCRIBE:
-        g_hash_table_remove(link->subscriptions, GSIZE_TO_POINTER(order->id));
-    }
-    return NATS_OK;
-}
-
-/* Fails only if the connection does. */
-static natsStatus send_order(struct nats_link *link, struct nats_order *order)
-{
-    natsStatus status = NATS_OK;
-    for (char **subject = order->subjects; *subject && status == NATS_OK; subject++) {
-        status = link->abandoned ? NATS_CONNECTION_CLOSED : carry_out(link, order, *subject);
-        if (status == NATS_MAX_PAYLOAD) {
-            nats_order_refuse(order, *subject,
-                              "the message is larger than the server's max_payload");
-            return NATS_OK;
-        }
-    }
-    return status;
-}
-
-static bool blame(struct nats_link *link, GQueue *batch)
-{
-    const char *complaint = NULL;
-    return natsConnection_GetLastError(link->connection, &complaint) == NATS_NOT_PERMITTED &&
-           nats_orders_blame(batch, complaint);
-}
-
-/* Brings out a refusal that a later one hid, by briefly asking for the other subjects again. Not
- * for queue groups, where a second member would take messages away. */
-static natsStatus probe(struct nats_link *link, const GQueue *batch)
-{
-    LIST_EACH(each, batch) {
-        const struct nats_order *order = each->data;
-        if (order->verb != NATS_VERB_SUBSCRIBE || order->refusal || order->queue)
-            continue;
-        for (char **subject = order->subjects; *subject; subject++) {
-            natsSubscription *second = NULL;
-            natsConnection_SubscribeSync(&second, link->connection, *subject);
-            natsSubscription_Destroy(second);
-        }
-    }
-    return natsConnection_FlushTimeout(link->connection, FLUSH_MS);
-}
-
-static natsStatus confirm(struct nats_link *link, GQueue *batch)
-{
-    natsStatus status = natsConnection_FlushTimeout(link->connection, FLUSH_MS);
-    for (int i = 0; status == NATS_OK && blame(link, batch) && i < MOST_PROBES; i++)
-        status = probe(link, batch);
-    return status;
-}
-
-/* Left alone, nats.c would hold the batch back for a millisecond. Only a flush writes it now, and
- * nothing depends on the answer to this one. */
-static natsStatus push(struct nats_link *link, GQueue *batch)
-{
-    natsStatus status = natsConnection_FlushTimeout(link->connection, PUSH_MS);
-    blame(link, batch);
-    return status == NATS_TIMEOUT ? NATS_OK : status;
+    *route = (struct route){retain(OWNER(wire, struct nats_link, wire)), subscription};
+    return route;
 }
 
 static void report(struct nats_link *link, GQueue *batch)
@@ -319,22 +215,6 @@ static void report(struct nats_link *link, GQueue *batch)
     post_and_unlock(link);
 }
 
-static natsStatus send_batch(struct nats_link *link, GQueue *batch)
-{
-    bool wanted = link->closed; /* or closing the socket could discard the last of it */
-    LIST_EACH(each, batch) {
-        struct nats_order *order = each->data;
-        natsStatus status = send_order(link, order);
-        if (status != NATS_OK)
-            return status;
-        wanted |= order->confirm;
-    }
-    natsStatus status = wanted ? confirm(link, batch) : push(link, batch);
-    if (status == NATS_OK)
-        report(link, batch);
-    return status;
-}
-
 static bool wait_for_orders(struct nats_link *link, GQueue *batch)
 {
     pthread_mutex_lock(&link->lock);
@@ -346,41 +226,21 @@ static bool wait_for_orders(struct nats_link *link, GQueue *batch)
     return go_on;
 }
 
-static void explain_loss(struct nats_link *link, natsStatus status)
-{
-    const char *complaint = NULL;
-    natsStatus last = natsConnection_GetLastError(link->connection, &complaint);
-    if (status == NATS_TIMEOUT || last == NATS_STALE_CONNECTION)
-        fail(&link->error, CAUCUS_TIMEOUT, "the server stopped answering");
-    else if (last == NATS_ERR || last == NATS_CONNECTION_AUTH_FAILED)
-        fail(&link->error, CAUCUS_UNREACHABLE, "the server hung up: %s", complaint);
-    else
-        fail(&link->error, CAUCUS_UNREACHABLE, "the server closed the connection");
-}
-
-static void destroy_subscription(void *subscription)
-{
-    natsSubscription_Destroy(subscription);
-}
-
 static void serve(struct nats_link *link)
 {
-    int64_t max_payload = natsConnection_GetMaxPayload(link->connection);
+    int64_t max_payload = natsConnection_GetMaxPayload(link->wire.connection);
     pthread_mutex_lock(&link->lock);
     link->news.max_payload = max_payload > 0 ? (size_t)max_payload : MEBIBYTE;
     post_and_unlock(link);
 
-    link->subscriptions = g_hash_table_new_full(NULL, NULL, NULL, destroy_subscription);
+    nats_wire_open(&link->wire);
     GQueue batch = G_QUEUE_INIT;
     natsStatus status = NATS_OK;
-    while (status == NATS_OK && wait_for_orders(link, &batch))
-        status = send_batch(link, &batch);
+    while (wait_for_orders(link, &batch) &&
+           (status = nats_wire_send(&link->wire, &batch, link->closed)) == NATS_OK)
+        report(link, &batch);
     nats_orders_clear(&batch);
-
-    natsConnection_Close(link->connection); /* first, so that unsubscribing writes nothing */
-    explain_loss(link, status);
-    g_hash_table_destroy(link->subscriptions);
-    natsConnection_Destroy(link->connection);
+    nats_wire_close(&link->wire, status, &link->error);
 }
 
 static void report_down(struct nats_link *link)
@@ -397,8 +257,8 @@ static void *run(void *context)
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, NULL);
 
-    link->connection = nats_dial(&link->dial, on_closed, retain(link), &link->error);
-    if (link->connection)
+    link->wire.connection = nats_dial(&link->dial, on_closed, retain(link), &link->error);
+    if (link->wire.connection)
         serve(link);
     else
         link->references--; /* on_closed will not run */
@@ -435,6 +295,10 @@ struct nats_link *nats_link_open(struct loop *loop, struct nats_access access, c
                                .deadline.fire = on_deadline,
                                .hand_over.run = hand_over,
                                .dial = nats_dial_copy(access, ca_file),
+                               .wire = {.abandoned = &link->abandoned,
+                                        .receive = on_message,
+                                        .new_route = new_route,
+                                        .free_route = free_route},
                                .news = no_news()};
     pthread_mutex_init(&link->lock, NULL);
     pthread_cond_init(&link->wake, NULL);

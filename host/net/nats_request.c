@@ -19,19 +19,6 @@ static bool fail_away(const struct nats *nats, struct caucus_error *error)
                 nats->trouble.message);
 }
 
-static bool can_send(const struct nats *nats, const struct nats_outgoing *message,
-                     struct caucus_error *error)
-{
-    if (!nats_outgoing_check(message, error))
-        return false;
-    size_t size = nats_outgoing_size(message);
-    if (nats->max_payload && size > nats->max_payload)
-        return fail(error, CAUCUS_TOO_LARGE,
-                    "the message has %zu bytes, and the server's max_payload is %zu", size,
-                    nats->max_payload);
-    return true;
-}
-
 static bool has_room(const struct nats *nats, struct caucus_error *error)
 {
     if (nats_trouble(nats))
@@ -40,15 +27,30 @@ static bool has_room(const struct nats *nats, struct caucus_error *error)
            fail(error, CAUCUS_OVERLOADED, "too much is waiting to be sent to NATS");
 }
 
-static bool publish(struct nats *nats, const struct nats_outgoing *message, size_t id,
-                    struct caucus_error *error)
+bool nats_can_publish(const struct nats *nats, const struct nats_outgoing *message,
+                      struct caucus_error *error)
 {
-    if (!can_send(nats, message, error) || !has_room(nats, error))
+    if (!nats_outgoing_check(message, error))
+        return false;
+    size_t size = nats_outgoing_size(message);
+    if (nats->max_payload && size > nats->max_payload)
+        return fail(error, CAUCUS_TOO_LARGE,
+                    "the message has %zu bytes, and the server's max_payload is %zu", size,
+                    nats->max_payload);
+    return has_room(nats, error);
+}
+
+/* `request` may be NULL. */
+static bool publish(struct nats *nats, const struct nats_outgoing *message,
+                    const struct nats_request *request, struct caucus_error *error)
+{
+    if (!nats_can_publish(nats, message, error))
         return false;
     struct nats_order *order =
         nats_order_new(NATS_VERB_PUBLISH, (const char *const[]){message->subject, NULL},
                        message->length ? g_bytes_new(message->data, message->length) : NULL);
-    order->id = id;
+    order->id = request ? request->id : 0;
+    order->confirm = request && !request->inbox;
     order->reply = g_strdup(message->reply);
     order->headers = g_strdupv((char **)message->headers);
     nats_link_send(nats->link, order);
@@ -58,7 +60,7 @@ static bool publish(struct nats *nats, const struct nats_outgoing *message, size
 bool nats_publish(struct nats *nats, const struct nats_outgoing *message,
                   struct caucus_error *error)
 {
-    return publish(nats, message, 0, error);
+    return publish(nats, message, NULL, error);
 }
 
 void nats_cancel(struct nats_request *request)
@@ -132,7 +134,17 @@ struct nats_request *nats_request(struct nats *nats, const struct nats_outgoing 
     struct nats_outgoing asking = *message;
     asking.reply = nats_subject(request->inbox);
     struct caucus_error error;
-    if (!publish(nats, &asking, request->id, &error))
+    if (!publish(nats, &asking, request, &error))
+        fail_soon(request, &error);
+    return request;
+}
+
+struct nats_request *nats_send(struct nats *nats, const struct nats_outgoing *message,
+                               nats_done *done, void *context)
+{
+    struct nats_request *request = new_request(nats, done, context);
+    struct caucus_error error;
+    if (!publish(nats, message, request, &error))
         fail_soon(request, &error);
     return request;
 }
@@ -169,7 +181,8 @@ void nats_requests_answer(struct nats *nats, const struct nats_order *order)
         return;
     struct caucus_error error;
     if (order->refusal)
-        fail(&error, CAUCUS_REFUSED, "%s", order->refusal);
+        fail(&error, order->refused_subject ? CAUCUS_REFUSED : CAUCUS_MAYBE_CREATED, "%s",
+             order->refusal);
     finish(request, NULL, order->refusal ? &error : NULL);
 }
 
