@@ -302,7 +302,8 @@ static int caucus_spawn(lua_State *L)
     struct call_request request = {"a spawned function",
                                    .time_limit = parent ? parent->request.time_limit : 0,
                                    .background = !parent || parent->request.background,
-                                   .cause.depth = parent ? parent->request.cause.depth : 0};
+                                   .cause.depth = parent ? parent->request.cause.depth : 0,
+                                   .scope = parent ? parent->request.scope : NULL};
     future->call = call_new(script, run_function, &request, on_done, future);
     return 1;
 }

@@ -98,6 +98,7 @@ static void finish(struct call *call, const struct caucus_error *error, const ch
     for (size_t i = 0; i < G_N_ELEMENTS(call->request.arguments); i++)
         json_decref(call->request.arguments[i]);
     json_decref(call->value);
+    scope_unref(call->request.scope);
     if (call->nested)
         g_ptr_array_unref(call->nested);
     g_free(call);
@@ -234,6 +235,7 @@ struct call *call_new(struct script *script, lua_CFunction body, const struct ca
                           .deadline.fire = on_deadline};
     for (size_t i = 0; i < G_N_ELEMENTS(request->arguments); i++)
         json_incref(request->arguments[i]);
+    scope_ref(request->scope);
     if (request->time_limit > 0)
         timer_start(script->loop, &call->deadline, request->time_limit);
     if (request->background && script->retired)

@@ -7,6 +7,7 @@
 #include <jansson.h>
 
 #include "caucus.h"
+#include "core/scope.h"
 
 struct agent;
 /* One loaded version of an agent's program. */
@@ -62,6 +63,8 @@ struct call_request {
      * same copy of the first argument, which spares converting a large one again. */
     const char *first_is_known_as;
     struct cause cause;
+    struct scope *scope; /* borrowed; may be NULL */
+    bool native;         /* the bindings make the handler's arguments from the call's context */
 };
 
 /* Lasts until the callback returns. */
