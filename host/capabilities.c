@@ -2,9 +2,11 @@
 #include "core/capability.h"
 #include "deliberation/deliberation.h"
 #include "events/events.h"
+#include "fabric/fabric.h"
 #include "status/status.h"
 #include "voting/voting.h"
 
 const struct capability *const capabilities[] = {
-    &voting_capability, &events_capability, &deliberation_capability, &status_capability, NULL,
+    &voting_capability, &events_capability, &deliberation_capability,
+    &fabric_capability, &status_capability, NULL,
 };

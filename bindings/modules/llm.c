@@ -1,6 +1,7 @@
 /* What scripts/library/llm.lua stands on: one completion, and its text as it comes. */
 #include "core/bounds.h"
 #include "llm/completion.h"
+#include "modules/fabric.h"
 #include "modules/modules.h"
 #include "runtime/arguments.h"
 #include "runtime/json_bridge.h"
@@ -96,7 +97,7 @@ static int start(lua_State *L)
     };
     if (!push_option(L, OPTIONS, "headers", LUA_TTABLE))
         lua_newtable(L);
-    request.headers = to_text_pairs(L, "option 'headers'");
+    request.headers = push_traced_headers(L, to_text_pairs(L, "option 'headers'"));
     struct exchange *exchange = new_object(L, sizeof *exchange, EXCHANGE_TYPE, methods);
     request.body = json_encode(L, BODY, MAX_JSON_BYTES)->str;
 

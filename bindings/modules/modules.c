@@ -3,11 +3,17 @@
 #include <string.h>
 
 static const luaL_Reg modules[] = {
-    {"caucus", open_caucus},         {"caucus.events", open_events},
-    {"caucus.http", open_http},      {"caucus.json", open_json},
-    {"caucus.llm", open_llm},        {"caucus.scratchpad", open_scratchpad},
-    {"caucus.tools", open_tools},    {"cjson", open_cjson},
-    {"cjson.safe", open_cjson_safe}, {"voting", open_voting},
+    {"caucus", open_caucus},
+    {"caucus.events", open_events},
+    {"caucus.fabric", open_fabric},
+    {"caucus.http", open_http},
+    {"caucus.json", open_json},
+    {"caucus.llm", open_llm},
+    {"caucus.scratchpad", open_scratchpad},
+    {"caucus.tools", open_tools},
+    {"cjson", open_cjson},
+    {"cjson.safe", open_cjson_safe},
+    {"voting", open_voting},
 };
 
 static lua_CFunction find_opener(const char *name)
@@ -31,6 +37,11 @@ bool module_push_opener(lua_State *L, const char *name)
     if (opener)
         lua_pushcfunction(L, opener);
     return opener || extension_push_opener(L, name);
+}
+
+int module_push_arguments(lua_State *L, const char *handler, void *context)
+{
+    return strcmp(handler, "on_prompt") == 0 ? push_prompt_arguments(L, context) : 0;
 }
 
 const char *module_push_names(lua_State *L)

@@ -12,6 +12,9 @@ bool module_push_opener(lua_State *L, const char *name);
 bool extension_push_opener(lua_State *L, const char *name);
 /* Pushes their names as one string, for messages. */
 const char *module_push_names(lua_State *L);
+/* Pushes the arguments of a `native` call of `handler`, and returns how many. */
+int module_push_arguments(lua_State *L, const char *handler, void *context);
+int push_prompt_arguments(lua_State *L, void *context);
 
 /* What mail sent by the running call would come of, and hold up. Not at the top level. */
 struct cause current_cause(lua_State *L);
@@ -20,6 +23,7 @@ int open_caucus(lua_State *L);
 int open_cjson(lua_State *L);
 int open_cjson_safe(lua_State *L);
 int open_events(lua_State *L);
+int open_fabric(lua_State *L);
 int open_http(lua_State *L);
 int open_json(lua_State *L);
 int open_llm(lua_State *L);

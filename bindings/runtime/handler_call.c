@@ -1,6 +1,7 @@
 /* The seam's call of a handler: JSON in, JSON out. */
 #include "runtime/handler_call.h"
 
+#include "modules/modules.h"
 #include "runtime/arguments.h"
 #include "runtime/call.h"
 #include "runtime/failure.h"
@@ -81,6 +82,8 @@ static int run_handler(lua_State *L)
             json_push(L, request->arguments[count]);
         json_decref(g_steal_pointer(&request->arguments[count]));
     }
+    if (request->native)
+        count = module_push_arguments(L, request->handler, script_of(L)->current->context);
     lua_callk(L, count, 2, 0, take_results);
     return take_results(L, LUA_OK, 0);
 }

@@ -41,6 +41,8 @@ extern const struct command try_command;
 extern const struct command deliberate_command;
 extern const struct command exec_command;
 extern const struct command mcp_command;
+extern const struct command agents_command;
+extern const struct command prompt_command;
 extern const struct command manual_command;
 extern const struct command completion_command;
 

@@ -14,6 +14,7 @@ enum config_group {
     CONFIG_BUS = 1 << 4,
     CONFIG_AGENTS = 1 << 5,
     CONFIG_NETWORK = 1 << 6,
+    CONFIG_NATS = 1 << 14, /* just what it takes to reach NATS_URL */
     CONFIG_STATUS = 1 << 15,
 };
 

@@ -4,12 +4,17 @@
 
 #include <openssl/rand.h>
 
-static bool in_alphabet(const char *text, size_t length, const char signs[2])
+static size_t span(const char *text, size_t most, const char signs[2])
 {
-    for (size_t i = 0; i < length; i++)
-        if (!g_ascii_isalnum(text[i]) && text[i] != signs[0] && text[i] != signs[1])
-            return false;
-    return true;
+    size_t i = 0;
+    while (i < most && (g_ascii_isalnum(text[i]) || text[i] == signs[0] || text[i] == signs[1]))
+        i++;
+    return i;
+}
+
+size_t base64url_span(const char *text)
+{
+    return span(text, G_MAXSIZE, "-_");
 }
 
 bool base64_is_valid(const char *text, size_t length)
@@ -17,7 +22,7 @@ bool base64_is_valid(const char *text, size_t length)
     size_t digits = length;
     while (digits > 0 && length - digits < 2 && text[digits - 1] == '=')
         digits--;
-    return length % 4 == 0 && in_alphabet(text, digits, "+/");
+    return length % 4 == 0 && span(text, digits, "+/") == digits;
 }
 
 char *base64url_encode(const void *data, size_t length)
@@ -29,7 +34,7 @@ char *base64url_encode(const void *data, size_t length)
 
 GBytes *base64url_decode(const char *text, size_t length)
 {
-    if (length % 4 == 1 || !in_alphabet(text, length, "-_"))
+    if (length % 4 == 1 || span(text, length, "-_") < length)
         return NULL;
     g_autofree char *padded =
         g_strdup_printf("%.*s%.*s", (int)length, text, (int)(-length % 4), "==");

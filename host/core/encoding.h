@@ -8,6 +8,8 @@
 /* Whether `text` is standard, padded base64 with no white space. GLib's decoder does not check. */
 bool base64_is_valid(const char *text, size_t length);
 
+/* How many of the first characters are letters, digits, '-' or '_'. */
+size_t base64url_span(const char *text);
 /* The alphabet for URLs, with no padding. The caller frees what these return. */
 char *base64url_encode(const void *data, size_t length);
 /* NULL if `text` is anything else. */

@@ -21,6 +21,12 @@ function on_vote(task_id, outcome) end
 ---@param attempt integer 1 for the first call.
 function on_result(task_id, report, attempt) end
 
+---Called for each prompt that arrives over NATS. See docs/fabric.md.
+---@param prompt fabric.Prompt
+---@param reply fabric.Reply
+---@return string? text The last chunk of the reply.
+function on_prompt(prompt, reply) end
+
 ---Called when a version of the script starts. It may run for as long as that version does.
 ---@param reason "start"|"reload"
 function on_start(reason) end

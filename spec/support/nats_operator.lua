@@ -42,7 +42,7 @@ end
 local function new_key(folder, role)
   local private =
     process.output_of { "openssl", "genpkey", "-algorithm", "ed25519", "-outform", "DER" }
-  local file = folder:write("key-" .. role, private)
+  local file = folder:write("key-" .. base64url(private:sub(-8)), private)
   local public = process.output_of { "openssl", "pkey", "-in", file, "-pubout", "-outform", "DER" }
   return {
     file = file,
@@ -51,15 +51,19 @@ local function new_key(folder, role)
   }
 end
 
+local function sign(folder, key, text)
+  return base64url(process.output_of {
+    "openssl", "pkeyutl", "-sign", "-rawin", "-inkey", key.file,
+    "-in", folder:write("signed", text),
+  })
+end
+
 local function issue(folder, issuer, subject, claims)
   claims.version = 2
   local head = { typ = "JWT", alg = "ed25519-nkey" }
   local body = { iat = os.time(), iss = issuer.public, sub = subject.public, nats = claims }
   local text = base64url(json.encode(head)) .. "." .. base64url(json.encode(body))
-  return text .. "." .. base64url(process.output_of {
-    "openssl", "pkeyutl", "-sign", "-rawin", "-inkey", issuer.file,
-    "-in", folder:write("claims", text),
-  })
+  return text .. "." .. sign(folder, issuer, text)
 end
 
 local CREDENTIALS = [[
@@ -73,13 +77,26 @@ local CREDENTIALS = [[
 ]]
 
 -- Returns the server's configuration, the path of a credentials file, the seed in it, and a bearer
--- JWT, which needs no signature.
+-- JWT, which needs no signature. `add_user` takes optional lists `pub` and `sub` of the only
+-- subjects allowed, and returns creds, account, user, id and sign(text).
 return function(folder)
   local operator, account = new_key(folder, OPERATOR), new_key(folder, ACCOUNT)
   local user = new_key(folder, USER)
   local function user_jwt(bearer)
     return issue(folder, account, user,
       { type = "user", subs = -1, data = -1, payload = -1, bearer_token = bearer })
+  end
+  local function add_user(allowed)
+    local key = new_key(folder, USER)
+    local jwt = issue(folder, account, key, {
+      type = "user", subs = -1, data = -1, payload = -1,
+      pub = allowed and { allow = allowed.pub }, sub = allowed and { allow = allowed.sub },
+    })
+    return {
+      creds = folder:write(key.public .. ".creds", CREDENTIALS:format(jwt, key.seed)),
+      account = account.public, user = key.public, id = account.public .. "." .. key.public,
+      sign = function(text) return sign(folder, key, text) end,
+    }
   end
   local limits = { subs = -1, data = -1, payload = -1, conn = -1, wildcards = true }
   return {
@@ -89,6 +106,7 @@ return function(folder)
       issue(folder, operator, account, { type = "account", limits = limits })),
     creds = folder:write("user.creds", CREDENTIALS:format(user_jwt(false), user.seed)),
     seed = user.seed,
+    add_user = add_user,
     bearer = user_jwt(true),
   }
 end

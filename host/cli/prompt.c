@@ -1,0 +1,182 @@
+/* caucus prompt: prompts an agent on NATS, and prints its reply as it arrives. */
+#include <math.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/caller.h"
+#include "core/clock.h"
+#include "core/json.h"
+#include "core/text.h"
+#include "fabric/consultation.h"
+
+struct prompt_options {
+    double timeout;
+    bool json;
+};
+
+static const struct option options[] = {
+    {"timeout", OPTION_PERIOD, offsetof(struct prompt_options, timeout), "SECONDS",
+     "Time for the whole reply", .initial = "600"},
+    {"json", OPTION_SWITCH, offsetof(struct prompt_options, json),
+     .help = "Print one JSON object at the end"},
+    {0},
+};
+
+static char *quoted(const char *text)
+{
+    json_auto_t *string = json_lossy_string(text);
+    return json_to_text(string);
+}
+
+/* Lines and tabs are the reply's own layout; any other control is spelt out. */
+static void print_text(const json_t *string)
+{
+    g_autoptr(GString) out = g_string_new(NULL);
+    const char *at = json_string_value(string), *end = at + json_string_length(string);
+    for (; at < end; at = g_utf8_next_char(at)) {
+        char character[8] = {0};
+        memcpy(character, at, (size_t)(g_utf8_next_char(at) - at));
+        if (*at == '\n' || *at == '\t')
+            g_string_append_c(out, *at);
+        else if (*at != '\r' || at[1] != '\n')
+            text_append_printable(out, character);
+    }
+    (void)fputs(out->str, stdout);
+    (void)fflush(stdout);
+}
+
+static void note(const char *lead, const char *text)
+{
+    g_autoptr(GString) line = g_string_new(lead);
+    append_blanked(line, text);
+    (void)fprintf(stderr, "%s\n", line->str);
+}
+
+/* As JSON. NULL for a blank line, the end of the input, or no line by `deadline`. */
+static char *read_answer(double deadline)
+{
+    struct pollfd input = {STDIN_FILENO, .events = POLLIN};
+    if (poll(&input, 1, (int)ceil(CLAMP(deadline - clock_steady(), 0, DAY) * 1000)) != 1)
+        return NULL;
+    char *line = NULL;
+    bool given = getline(&line, &(size_t){0}, stdin) > 0 && *g_strstrip(line);
+    char *answer = given ? quoted(line) : NULL;
+    free(line);
+    return answer;
+}
+
+static bool answer(struct consultation *consultation, const json_t *question, double deadline,
+                   struct caucus_error *error)
+{
+    note("? ", json_string_value(json_object_get(question, "text")));
+    g_autofree char *text = read_answer(deadline);
+    return clock_steady() >= deadline ||
+           consultation_answer(consultation, json_text_at(question, "reply_subject"),
+                               (struct content){.text = text}, error);
+}
+
+static bool follow(struct caller *caller, struct consultation *consultation,
+                   const struct prompt_options *chosen, struct caucus_error *error)
+{
+    double deadline = clock_steady() + chosen->timeout;
+    for (;;) {
+        json_auto_t *chunk = consultation_take(consultation);
+        const struct caucus_error *outcome = consultation_outcome(consultation);
+        if (!chunk && outcome) {
+            *error = *outcome;
+            return outcome->code == CAUCUS_OK;
+        }
+        if (!chunk) {
+            loop_run(caller->loop);
+        } else if (json_object_get(chunk, "reply_subject")) {
+            if (!outcome && !answer(consultation, chunk, deadline, error))
+                return false;
+        } else if (!chosen->json) {
+            print_text(json_object_get(chunk, "text"));
+        }
+    }
+}
+
+static void conclude(const json_t *reply, bool whole, bool as_json)
+{
+    json_t *text = json_object_get(reply, "text"),
+           *references = json_object_get(reply, "references");
+    if (!as_json && (whole || json_string_length(text) > 0))
+        putchar('\n');
+    if (as_json && whole) {
+        json_auto_t *summary = json_pack("{sO sO sO}", "root", json_object_get(reply, "root_id"),
+                                         "text", text, "references", references);
+        print_peer_json(summary);
+    }
+    (void)fflush(stdout);
+    size_t count = json_array_size(references);
+    if (whole && count > 0)
+        note("reference: ", json_string_value(json_array_get(references, count - 1)));
+}
+
+static void on_progress(void *loop)
+{
+    loop_quit(loop);
+}
+
+static char *prompt_text(const struct invocation *invocation)
+{
+    GString *text = g_string_new(NULL);
+    for (unsigned i = 1; i < invocation->arguments->len; i++)
+        g_string_append_printf(text, "%s%s", i > 1 ? " " : "",
+                               (char *)invocation->arguments->pdata[i]);
+    return g_string_free(text, FALSE);
+}
+
+static enum exit_code converse(struct caller *caller, const struct invocation *invocation)
+{
+    const struct prompt_options *chosen = invocation->options;
+    json_auto_t *agent = caller_discover(caller, invocation->arguments->pdata[0]);
+    if (!agent)
+        return EXIT_FAILED;
+    g_autoptr(GString) whom = g_string_new(json_text_at(agent, "address"));
+    append_identity(g_string_append(whom, " ("), agent);
+    note("→ ", g_string_append_c(whom, ')')->str);
+
+    g_autofree char *text = prompt_text(invocation), *json = quoted(text);
+    struct consultation_request request = {agent,
+                                           {.text = json},
+                                           .timeout = chosen->timeout,
+                                           .silence = SILENCE_SECONDS,
+                                           .progress = on_progress,
+                                           .context = caller->loop};
+    struct caucus_error error;
+    struct consultation *consultation = consultation_start(caller->fabric, &request, &error);
+    if (!consultation)
+        return caller_failure("not sent: ", &error);
+    note("root ", consultation_trace(consultation)->root.text);
+    bool whole = follow(caller, consultation, chosen, &error);
+    json_auto_t *reply = consultation_reply(consultation);
+    consultation_free(consultation);
+    conclude(reply, whole, chosen->json);
+    return whole ? EXIT_DONE : caller_failure("no reply: ", &error);
+}
+
+static enum exit_code run(struct invocation *invocation)
+{
+    g_autofree char *text = prompt_text(invocation);
+    if (!*text)
+        return cli_usage_error(invocation, "give an address or a kind, and then the prompt");
+    if (!g_utf8_validate(text, -1, NULL))
+        return cli_usage_error(invocation, "the prompt is not UTF-8");
+    (void)setvbuf(stdin, NULL, _IONBF, 0); /* or poll would not see the lines in the buffer */
+    return caller_run(invocation, converse);
+}
+
+const struct command prompt_command = {
+    .name = "prompt",
+    .usage = "ADDRESS|KIND TEXT...",
+    .summary = "Prompt an agent on NATS; a line of input answers each of its questions",
+    .groups = CONFIG_NATS,
+    .options = options,
+    .options_size = sizeof(struct prompt_options),
+    .run = run,
+};

@@ -1,0 +1,65 @@
+// An independent agent on the services API, which echoes each prompt. It checks envelopes and
+// signatures as the protocol asks, so the benchmark uses it too. HOLD is seconds before the echo.
+import { createHash, createPublicKey, verify } from "node:crypto";
+import { connect, headers } from "nats";
+
+const hold = Number(process.env.HOLD ?? 0) * 1000;
+const nats = await connect({ servers: process.env.NATS_URL });
+const service = await nats.services.add({
+  name: "agents",
+  version: "1.0.0",
+  description: "Echoes",
+  queue: "agents",
+  metadata: { agent: "echo", owner: "local", protocol_version: "0.3" },
+});
+
+// Node's own Ed25519 is many times faster than that of nkeys.js.
+function publicKey(nkey) {
+  let bits = 0n;
+  for (const digit of nkey) bits = bits << 5n | BigInt("ABCDEFGHIJKLMNOPQRSTUVWXYZ234567".indexOf(digit));
+  const x = Buffer.from(bits.toString(16).slice(2, 66), "hex").toString("base64url");
+  return createPublicKey({ format: "jwk", key: { kty: "OKP", crv: "Ed25519", x } });
+}
+
+const keys = new Map();
+const nonces = new Set();
+
+function isGenuine(message) {
+  const { account, user, sub, ts, nonce, sig } = JSON.parse(message.headers.get("Agent-Sender"));
+  const digest = createHash("sha256").update(message.data).digest("hex");
+  const signed = ["AGENT-SENDER-V1", account, user, sub, ts, nonce, digest, ""].join("\n");
+  if (!keys.has(user)) keys.set(user, publicKey(user));
+  return sub === message.subject && Math.abs(Date.parse(ts) - Date.now()) <= 30000 &&
+    !nonces.has(user + nonce) &&
+    verify(null, Buffer.from(signed), keys.get(user), Buffer.from(sig, "base64url")) &&
+    nonces.add(user + nonce);
+}
+
+function refuse(message, code, reason) {
+  const error = headers();
+  error.set("Nats-Service-Error-Code", String(code));
+  error.set("Nats-Service-Error", reason);
+  message.respond(undefined, { headers: error });
+}
+
+async function answer(message) {
+  const text = message.string();
+  const { prompt } = text.trimStart().startsWith("{") ? JSON.parse(text) : { prompt: text };
+  if (typeof prompt !== "string" || !prompt) return refuse(message, 400, "no prompt");
+  if (message.headers?.has("Agent-Sender") && !isGenuine(message)) {
+    return refuse(message, 401, "sender rejected");
+  }
+  message.respond('{"type":"status","data":"ack"}');
+  if (hold) await new Promise((wake) => setTimeout(wake, hold));
+  message.respond(JSON.stringify({ type: "response", data: `echo: ${prompt}` }));
+}
+
+service.addEndpoint("prompt", {
+  subject: "agents.prompt.echo.local.main",
+  metadata: { max_payload: "1MB", attachments_ok: "false" },
+  handler: (_, message) => {
+    answer(message).catch(() => refuse(message, 400, "malformed")).then(() => message.respond());
+  },
+});
+await nats.flush();
+console.error("taking prompts");
