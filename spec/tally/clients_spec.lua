@@ -1,0 +1,112 @@
+local common = require "spec.service.common"
+local support = require "spec.support"
+
+local json = support.json
+
+describe("the client commands", function()
+  local env
+
+  local function words(line)
+    local list = {}
+    for word in line:gmatch "%S+" do
+      list[#list + 1] = word
+    end
+    return list
+  end
+
+  local function succeeds(line, stdin)
+    local done = support.run(words(line), { env = env, stdin = stdin })
+    assert.are.equal(0, done.status, done.stderr)
+    return (done.stdout:gsub("\n$", ""))
+  end
+
+  local function fails(status, message, line, stdin)
+    local done = support.run(words(line), { env = env, stdin = stdin })
+    assert.are.equal(status, done.status, done.stderr)
+    assert.truthy(done.stderr:find(message, 1, true), done.stderr)
+  end
+
+  describe("against caucus serve", function()
+    local service
+    before_each(function()
+      service = common.serve()
+      env = { VOTING_URL = service.url }
+    end)
+
+    it("run an election, and count its report again", function()
+      local id = succeeds "task create --peer p --peer q --option a --option b --rule schulze"
+      local waiting = support.spawn({ "task", "wait", id }, { env = env })
+      assert.are.equal("qualified", succeeds("vote " .. id .. " b a --id p"))
+      assert.are.equal("started", succeeds("task status " .. id))
+      assert.truthy(succeeds "task list":find(id .. "  started", 1, true))
+      assert.are.equal("[]", succeeds "task list --status complete --json")
+      fails(1, "not complete", "task report " .. id)
+      succeeds("vote " .. id .. " b --id q")
+
+      assert.are.equal(0, waiting:wait())
+      assert.are.same({ 1, "" }, { #waiting:output "Winner: b", waiting.stderr })
+      local report = succeeds("task report --json " .. id)
+      assert.are.same({ "b" }, json.decode(succeeds("tally - --rule borda --json", report)).winners)
+      fails(2, "score can count none", "tally - --rule score", report)
+      fails(1, "takes no more votes", "vote " .. id .. " a --id q")
+    end)
+
+    it("send each kind of ballot", function()
+      local id = service:create(common.public(9))
+      for voter, case in pairs {
+        p = { "--approve a c", { approved = { "a", "c" } } },
+        q = { "--score a=1 --score b=2.5", { scores = { a = 1, b = 2.5 } } },
+        r = { '--data {"note":[1]}', { note = { 1 } } },
+      } do
+        fails(1, "disqualified", ("vote %s --id %s %s"):format(id, voter, case[1]))
+        local vote = service:query("votes", { submitter_subject_id = voter })[1]
+        assert.are.same(case[2], vote.vote_data)
+      end
+    end)
+
+    it("do not spend a vote on a slip", function()
+      local id = service:create()
+      local vote = "vote " .. id .. " --id a "
+      fails(1, '"z" is not on the ballot', vote .. "z")
+      fails(1, '"z" is not on the ballot', vote .. "--approve a z")
+      fails(1, '"z" is not on the ballot', vote .. "--score z=1")
+      fails(2, "appears twice", vote .. "a b a")
+      fails(2, "one number", vote .. "--score a=1,5")
+      fails(2, "give one ballot", vote)
+      assert.are.same({}, service:bundle(id).votes)
+      succeeds(vote .. "b")
+      fails(1, "already submitted", vote .. "b")
+    end)
+
+    it("name what is wrong with a task", function()
+      fails(2, "line 2", "task create -", "{\n,")
+      fails(1, "social_task", "task create -", "{}")
+      fails(2, "but not both", "task create - --rule borda", "{}")
+      fails(2, "Task not found", "task wait task_00000000")
+      fails(1, "timed out", "task wait --timeout 0.05 " .. service:create())
+    end)
+
+    it("show progress on a terminal", function()
+      local id = service:create()
+      service:cast(id, { "a", "b" })
+      local command = ("%q task wait %s"):format(support.binary, id)
+      local terminal = support.spawn_program({ "script", "-qec", command, "/dev/null" },
+        { env = env, stdin = true })
+      support.eventually(function() return terminal.stdout:find "votes: 1 of 3" end, "progress")
+      service:cast(id, { "b", "b", "c", "b" })
+      assert.are.equal(0, terminal:wait())
+    end)
+  end)
+
+  it("work against upstream", function()
+    local service = support.upstream {}
+    env = service:environment()
+    local payload = json.encode(service.election_payload { peers = { "a", "b" } })
+    local created = json.decode(succeeds("task create - --json", "\u{FEFF}" .. payload))
+    assert.truthy(created.social_task_id:find "^task_")
+
+    local task = service:open_election { peers = { "a" }, invite = false }
+    succeeds("vote " .. task.id .. " a --id a")
+    assert.are.same({ "a" }, json.decode(succeeds("task wait --json " .. task.id)).winners)
+  end)
+end)

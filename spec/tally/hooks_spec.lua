@@ -1,0 +1,83 @@
+local common = require "spec.service.common"
+
+local hook = common.hook
+
+local function under(rule, changes)
+  changes.voting_pqt = changes.voting_pqt or hook(rule)
+  changes.evaluation = changes.evaluation or hook(rule)
+  return changes
+end
+
+local function ranking(...)
+  return { ranking = { ... } }
+end
+
+describe("the stock rules", function()
+  local service
+  before_each(function() service = common.serve() end)
+
+  local function elect(changes, choices)
+    local id = service:create(common.public(#choices // 2, changes))
+    service:cast(id, choices)
+    return service:report(id)
+  end
+
+  it("each count, with weights from the task's properties", function()
+    local function ballot(first, second)
+      return { ranking = { first, second }, approved = { first }, scores = { [first] = 5 } }
+    end
+    for rule in ([[plurality approval score borda instant-runoff copeland minimax schulze
+                   ranked-pairs stv]]):gmatch "%S+" do
+      local report = elect(under(rule, { properties = { weights = { r = 2.5 } } }),
+        { "p", ballot("a", "b"), "q", ballot("a", "b"), "r", ballot("b", "a") })
+      assert.are.same({ "b" }, report.winners, rule)
+      assert.are.equal(rule, report.dsl_outputs.choice_evaluation_dsl.rule)
+    end
+    local report = elect({ properties = { weights = { r = 3 } } }, { "p", "a", "q", "a", "r", "b" })
+    assert.are.same({ "b" }, report.winners)
+  end)
+
+  it("disqualify a ballot that they cannot read", function()
+    local ranked = service:create(common.public(5, under("schulze", {})))
+    assert.is_false(service:vote(ranked, "p", ranking("a", "a")).json.qualified)
+    assert.is_false(service:vote(ranked, "q", ranking("a", "z")).json.qualified)
+    assert.is_true(service:vote(ranked, "r", ranking({ "a", "b" }, "c")).json.qualified)
+    local scored = service:create(common.public(5, under("score", {
+      evaluation = hook("score", { max_score = 5 }),
+    })))
+    assert.is_false(service:vote(scored, "p", { scores = { a = 6 } }).json.qualified)
+    assert.is_false(service:vote(scored, "q", "a").json.qualified)
+    assert.is_true(service:vote(scored, "r", { scores = { a = 5 } }).json.qualified)
+  end)
+
+  it("finish when a looser check lets a spoiled ballot through", function()
+    local report = elect({ evaluation = hook "borda" }, { "p", ranking("a", "a"), "q", "b" })
+    assert.are.same({ "b" }, report.winners)
+    assert.are.equal(1, report.dsl_outputs.choice_evaluation_dsl.spoiled[1].ballot)
+  end)
+
+  it("break only the tie for the last seat", function()
+    local changes = under("stv", { evaluation = hook("stv", { seats = 2 }) })
+    local report = elect(changes, { "p", "c", "q", "b", "r", "a", "s", "a" })
+    assert.are.same({ "b", "c" }, report.dsl_outputs.choice_evaluation_dsl.tied)
+    assert.are.same({ "a", "c" }, report.winners)
+  end)
+
+  it("break a tie of scores for the earliest favourite", function()
+    local report = elect(under("score", {}),
+      { "p", { scores = { a = 1, b = 2 } }, "q", { scores = { a = 2, b = 1 } } })
+    assert.are.same({ "b" }, report.winners)
+  end)
+
+  it("draw a lot that depends on the seed alone", function()
+    local drawn = {}
+    for seed = 1, 12 do
+      local changes = { tie_breaker = hook("lot", { seed = seed }) }
+      local winners = elect(changes, { "p", "a", "q", "b" }).winners
+      assert.are.equal(1, #winners)
+      assert.are.same(winners, elect(changes, { "p", "b", "q", "a" }).winners)
+      drawn[winners[1]] = true
+    end
+    assert.are.same({ a = true, b = true }, drawn)
+  end)
+end)
