@@ -44,7 +44,6 @@ endforeach()
 
 # For operate/library_spec.lua. scripts/check-install builds it as a project of its own.
 add_executable(embed_example ${PROJECT_SOURCE_DIR}/examples/embed/main.c)
-target_compile_options(embed_example PRIVATE -Wno-unused-parameter)
 target_link_libraries(embed_example PRIVATE caucus)
 
 if(NOT CAUCUS_SANITIZE STREQUAL "thread")

@@ -9,6 +9,7 @@ static struct caucus_host *host;
 /* app.cores(). A slow function would hand `call` to another thread, and answer from there. */
 static void cores(void *context, struct caucus_call *call, const char *agent, const char *arguments)
 {
+    (void)context, (void)agent, (void)arguments;
     char json[32];
     snprintf(json, sizeof json, "%ld", sysconf(_SC_NPROCESSORS_ONLN));
     caucus_return(call, json);
@@ -16,12 +17,14 @@ static void cores(void *context, struct caucus_call *call, const char *agent, co
 
 static void quit(void *context, struct caucus_call *call, const char *agent, const char *arguments)
 {
+    (void)context, (void)agent, (void)arguments;
     caucus_return(call, NULL);
     caucus_stop(host);
 }
 
 static void on_log(void *context, const struct caucus_log_record *record)
 {
+    (void)context;
     puts(record->message);
 }
 

@@ -252,12 +252,13 @@ static void *run_host(void *data)
 {
     struct caucus_host *host = data;
     unsigned count = host->workers->len;
-    g_autofree pthread_t *threads = g_new(pthread_t, count);
+    pthread_t *threads = g_new(pthread_t, count);
     for (unsigned i = 1; i < count; i++)
         threads[i] = start_thread(run_worker, host->workers->pdata[i]);
     worker_run(host_first_worker(host));
     for (unsigned i = 1; i < count; i++)
         pthread_join(threads[i], NULL);
+    g_free(threads);
     return NULL;
 }
 

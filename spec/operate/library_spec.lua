@@ -42,7 +42,8 @@ describe("the embedding example", function()
     local program = support.spawn_program({ example, "examples/embed/voter.lua" },
       { env = service:environment() })
     redis:wait_for_subscriber "embedded"
-    assert.are.same({ "embedded" }, service:open_election({ peers = { "embedded" } }):wait().winners)
+    local task = service:open_election { peers = { "embedded" } }
+    assert.are.same({ "embedded" }, task:wait().winners)
     assert.are.equal(0, program:wait())
     assert.are.equal("", program.stderr)
   end)

@@ -113,6 +113,7 @@ describe("completion in bash", function()
 
   it("offers commands, then that command's flags, then their choices", function()
     assert.are.equal("manual", offers "man")
+    assert.are.equal("list", offers "task l")
     assert.are.equal("--fleet", offers "agent.lua --fl")
     assert.are.equal("", offers "check --fl")
     assert.are.equal("text json", offers "run --log-format ")

@@ -49,11 +49,14 @@ describe("--status", function()
   it("shows the start of an error that is long, and not UTF-8", function()
     local server = start [[function choose() error(("\x80"):rep(900), 0) end]]
     service:open_election { peers = { "agent-a" } }
-    assert.are.equal(("\u{FFFD}"):rep(597) .. "...", server:wait_for_agent("choose failed").work[1].reason)
+    local row = server:wait_for_agent "choose failed"
+    assert.are.equal(("\u{FFFD}"):rep(597) .. "...", row.work[1].reason)
   end)
 
   it("is healthy and not ready during a stop", function()
-    local server, agent = start(VOTER .. [[ function on_stop() print "bye" require("caucus").sleep(60) end]])
+    local server, agent = start(VOTER .. [[
+
+      function on_stop() print "bye" require("caucus").sleep(60) end]])
     agent:signal "sigterm"
     agent:wait_for_output "bye"
     assert.are.equal(200, server:get("/healthz").status)
@@ -68,7 +71,8 @@ describe("--status", function()
     local task = service:open_election { peers = { "agent-a", "b", "c" } }
     server:wait_for_metric(QUALIFIED, 1)
     assert.are.equal(1, server:metrics().caucus_elections_pending)
-    assert.are.equal(1, server:read().sections.Elections[task.id].states["waiting for the result"].count)
+    local states = server:read().sections.Elections[task.id].states
+    assert.are.equal(1, states["waiting for the result"].count)
 
     task:cast("b", { selected_option = "c" })
     task:cast("c", { selected_option = "c" })
@@ -123,7 +127,8 @@ describe("--status", function()
     server:wait_for_agent "choose failed"
     assert.is_nil(server:get("/api/status").body:find "hunter2")
     task:complete { "agent-a" }
-    assert.matches("without this agent's vote: .*leak %*%*%*", server:wait_for_agent("without").last.text)
+    local row = server:wait_for_agent "without"
+    assert.matches("without this agent's vote: .*leak %*%*%*", row.last.text)
     assert.is_nil(server:get("/api/status").body:find "hunter2")
     assert.are.equal(1, server:metrics().caucus_votes_missed_total)
   end)
@@ -163,14 +168,16 @@ describe("--status", function()
     assert.are.equal("agent-77", server:wait_for_agent("choose failed", "stuck=1").id)
     local document = server:read "stuck=1"
     assert.are.equal(1, document.agents.matching)
-    assert.are.equal(449, document.sections.Elections[task.id].states["waiting for the result"].count)
+    local states = document.sections.Elections[task.id].states
+    assert.are.equal(449, states["waiting for the result"].count)
   end)
 
   it("survives agents leaving, and a stop, in the middle of surveys #threads", function()
     local server, process = status.fleet(service, VOTER, 2000, { "--threads", "2" })
     local function scrape_without_pause()
       local connection = require("spec.support.tcp").connect(tonumber(server.url:match "%d+$"))
-      connection:read(function(buffer, at) return at <= #buffer or nil, #buffer + 1 end, function() end)
+      local function take_all(buffer, at) return at <= #buffer or nil, #buffer + 1 end
+      connection:read(take_all, function() end)
       connection:write(("GET /api/status?limit=200 HTTP/1.1\r\nHost: localhost\r\n\r\n"):rep(200))
     end
     scrape_without_pause()
@@ -236,12 +243,14 @@ describe("--status", function()
     assert.are.equal("Lunch", card.title)
     assert.matches(": 1$", card.states["open for votes"].reason)
 
-    local vote = { vote_id = "v", social_task_id = id, submitter_subject_id = "b", qualified = false,
-      vote_data = { selected_option = "b" }, submission_time = "1970-01-01T00:00:00" }
+    local vote = { vote_id = "v", social_task_id = id, submitter_subject_id = "b",
+      vote_data = { selected_option = "b" }, submission_time = "1970-01-01T00:00:00",
+      qualified = false }
     assert.are.equal(200, http.post(url .. "/submit-vote", vote).status)
     assert.are.equal(400, http.post(url .. "/submit-vote", vote).status)
     server:wait_for_metric("caucus_service_results_total", 1)
-    assert.are.same({ label = "b", value = 2, won = true }, server:read().sections.Elections[id].bars[1])
+    card = server:read().sections.Elections[id]
+    assert.are.same({ label = "b", value = 2, won = true }, card.bars[1])
     local metrics = server:metrics()
     assert.are.equal(2, metrics['caucus_service_ballots_total{outcome="qualified"}'])
     assert.are.equal(1, metrics['caucus_service_ballots_total{outcome="refused"}'])

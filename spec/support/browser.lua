@@ -76,7 +76,8 @@ end
 
 return function()
   local port, home = tcp.free_port(), new_folder()
-  local driver = process.spawn({ "chromedriver", "--port=" .. port }, { env = { HOME = home:path() } })
+  local driver = process.spawn({ "chromedriver", "--port=" .. port },
+    { env = { HOME = home:path() } })
   tcp.await(port, driver):close()
   local arguments = {
     "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",

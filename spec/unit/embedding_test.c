@@ -99,8 +99,10 @@ static void open_host(struct witness *witness, const void *threads)
     g_assert_true(caucus_config_set(config, "throwaway-state", "true", NULL));
     g_assert_true(caucus_config_set(config, "grace", "0.05", NULL));
     g_assert_true(caucus_config_set(config, "threads", threads, NULL));
+    g_assert_true(caucus_config_set(config, "status", "127.0.0.1:0", NULL));
     struct caucus_callbacks callbacks = {on_log, on_output, on_event, on_state, witness};
     witness->host = caucus_new(config, &callbacks, NULL);
+    await(witness, "log status page at http://127.0.0.1:");
     g_assert_true(caucus_add_module(witness->host, "app", functions, witness, NULL));
 }
 
