@@ -17,6 +17,14 @@ static char *basic_credentials(const struct url *url)
     return g_base64_encode((const guchar *)pair, strlen(pair));
 }
 
+static bool has_blank(const char *text)
+{
+    for (; *text; text++)
+        if (*text == ' ' || g_ascii_iscntrl(*text))
+            return true;
+    return false;
+}
+
 static bool check(GUri *uri, const char *const *schemes, struct caucus_error *error)
 {
     const char *host = uri ? g_uri_get_host(uri) : NULL;
@@ -29,7 +37,7 @@ static bool check(GUri *uri, const char *const *schemes, struct caucus_error *er
     }
     /* Either is most often the tail of a password that was not encoded. */
     if (g_uri_get_query(uri) || g_uri_get_fragment(uri) || strchr(g_uri_get_path(uri), '@') ||
-        strpbrk(host, "@ "))
+        strchr(host, '@') || has_blank(host) || has_blank(g_uri_get_path(uri)))
         return fail(error, CAUCUS_INVALID,
                     "the URL has a stray ?, #, @ or space; percent-encode the user and password");
     return true;
