@@ -1,5 +1,6 @@
 /* A request for the live stream, sent over a WebSocket to a service in this process. A '~' stands
  * for the id of a task that streams. The service must answer or hang up. */
+#include <errno.h>
 #include <semaphore.h>
 #include <unistd.h>
 
@@ -51,8 +52,7 @@ static void start_service(void)
     sem_init(&created, 0, 0);
     caucus_start(host);
     worker_call(host_first_worker(host), create_task, &created);
-    while (sem_wait(&created) < 0)
-        continue; /* libFuzzer's own timer interrupts it */
+    TEMP_FAILURE_RETRY(sem_wait(&created)); /* libFuzzer's own timer interrupts such calls */
 }
 
 /* One text frame, masked with zeros. */
@@ -67,21 +67,30 @@ static void append_frame(GString *out, const GString *text)
     g_string_append_len(out, text->str, (gssize)text->len);
 }
 
+/* Reads until something follows the handshake, or the service hangs up. */
+static void await_reply(int peer)
+{
+    char reply[4096] = "";
+    size_t length = 0;
+    for (ssize_t count = 1;
+         count > 0 && (!strstr(reply, "\r\n\r\n") || reply[length - 1] == '\n');) {
+        count = TEMP_FAILURE_RETRY(recv(peer, reply + length, sizeof reply - 1 - length, 0));
+        length += (size_t)MAX(count, 0);
+    }
+    g_assert_true(g_str_has_prefix(reply, "HTTP/1.1 101"));
+}
+
 static void exchange(const GString *request)
 {
     int peer = socket(AF_INET, SOCK_STREAM, 0);
+    g_assert_cmpint(peer, >=, 0);
     /* Closing with a reset leaves no port in TIME_WAIT. */
     setsockopt(peer, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
-    if (connect(peer, (struct sockaddr *)&address.socket, sizeof address.socket) == 0 &&
-        send(peer, request->str, request->len, MSG_NOSIGNAL) > 0) {
-        char reply[4096] = "";
-        ssize_t count = 1;
-        for (size_t got = 0; count > 0 && (!strstr(reply, "\r\n\r\n") || reply[got - 1] == '\n');) {
-            count = recv(peer, reply + got, sizeof reply - 1 - got, 0);
-            got += (size_t)MAX(count, 0);
-        }
-        g_assert_true(count < 0 || g_str_has_prefix(reply, "HTTP/1.1 101"));
-    }
+    g_assert_no_errno((int)TEMP_FAILURE_RETRY(
+        connect(peer, (struct sockaddr *)&address.socket, sizeof address.socket)));
+    g_assert_no_errno(
+        (int)TEMP_FAILURE_RETRY(send(peer, request->str, request->len, MSG_NOSIGNAL)));
+    await_reply(peer);
     close(peer);
 }
 
