@@ -37,7 +37,7 @@ static bool check(GUri *uri, const char *const *schemes, struct caucus_error *er
     }
     /* Either is most often the tail of a password that was not encoded. */
     if (g_uri_get_query(uri) || g_uri_get_fragment(uri) || strchr(g_uri_get_path(uri), '@') ||
-        strchr(host, '@') || has_blank(host) || has_blank(g_uri_get_path(uri)))
+        strchr(host, '@') || has_blank(host))
         return fail(error, CAUCUS_INVALID,
                     "the URL has a stray ?, #, @ or space; percent-encode the user and password");
     return true;
