@@ -78,5 +78,6 @@ int open_caucus(lua_State *L)
     add_run(L);
     add_store(L);
     add_timers(L);
+    add_subject(L);
     return 1;
 }

@@ -3,17 +3,12 @@
 #include <string.h>
 
 static const luaL_Reg modules[] = {
-    {"caucus", open_caucus},
-    {"caucus.events", open_events},
-    {"caucus.fabric", open_fabric},
-    {"caucus.http", open_http},
-    {"caucus.json", open_json},
-    {"caucus.llm", open_llm},
-    {"caucus.scratchpad", open_scratchpad},
-    {"caucus.tools", open_tools},
-    {"cjson", open_cjson},
-    {"cjson.safe", open_cjson_safe},
-    {"voting", open_voting},
+    {"caucus", open_caucus},         {"caucus.delegation", open_delegation},
+    {"caucus.events", open_events},  {"caucus.fabric", open_fabric},
+    {"caucus.http", open_http},      {"caucus.json", open_json},
+    {"caucus.llm", open_llm},        {"caucus.scratchpad", open_scratchpad},
+    {"caucus.tools", open_tools},    {"cjson", open_cjson},
+    {"cjson.safe", open_cjson_safe}, {"voting", open_voting},
 };
 
 static lua_CFunction find_opener(const char *name)

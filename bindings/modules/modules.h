@@ -22,6 +22,7 @@ struct cause current_cause(lua_State *L);
 int open_caucus(lua_State *L);
 int open_cjson(lua_State *L);
 int open_cjson_safe(lua_State *L);
+int open_delegation(lua_State *L);
 int open_events(lua_State *L);
 int open_fabric(lua_State *L);
 int open_http(lua_State *L);
@@ -45,6 +46,7 @@ void on_stored(void *wait);
 void add_futures(lua_State *L);
 void add_run(lua_State *L);
 void add_store(lua_State *L);
+void add_subject(lua_State *L);
 void add_timers(lua_State *L);
 /* And this to `caucus.events`. */
 void add_machine(lua_State *L);

@@ -43,6 +43,7 @@ extern const struct command exec_command;
 extern const struct command mcp_command;
 extern const struct command agents_command;
 extern const struct command prompt_command;
+extern const struct command delegate_command;
 extern const struct command manual_command;
 extern const struct command completion_command;
 

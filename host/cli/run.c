@@ -58,8 +58,8 @@ const struct command run_command = {
     .name = "run",
     .usage = "SCRIPT [--id ID]... | --fleet FILE",
     .summary = "Run agents until stopped, reloading their scripts when saved",
-    .groups = CONFIG_SCRIPTS | CONFIG_STATE | CONFIG_CLIENT | CONFIG_BUS | CONFIG_AGENTS |
-              CONFIG_NETWORK | CONFIG_STATUS,
+    .groups = CONFIG_SCRIPTS | CONFIG_STATE | CONFIG_CLIENT | CONFIG_BUS | CONFIG_BROKER |
+              CONFIG_SDK | CONFIG_AGENTS | CONFIG_NETWORK | CONFIG_STATUS,
     .options = options,
     .options_size = sizeof(struct run_options),
     .run = run,

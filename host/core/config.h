@@ -14,7 +14,9 @@ enum config_group {
     CONFIG_BUS = 1 << 4,
     CONFIG_AGENTS = 1 << 5,
     CONFIG_NETWORK = 1 << 6,
-    CONFIG_NATS = 1 << 14, /* just what it takes to reach NATS_URL */
+    CONFIG_NATS = 1 << 14,   /* just what it takes to reach NATS_URL */
+    CONFIG_BROKER = 1 << 11, /* RabbitMQ */
+    CONFIG_SDK = 1 << 12,    /* the Python SDK's task queue and subjects */
     CONFIG_STATUS = 1 << 15,
 };
 
@@ -43,6 +45,9 @@ struct caucus_config {
     /* Read these through config_nats and config_voting_nats. */
     struct url *voting_nats_url, *nats_url;
     char *voting_nats_creds, *nats_token, *nats_user, *nats_password, *nats_creds;
+
+    struct url *amqp_url, *task_redis_url, *subject_db_url;
+    char *task_list, *result_list;
 
     unsigned threads, max_pending, max_backlog; /* the last in MiB */
     char *model_url, *model, *model_key;        /* checked only if a script uses them */

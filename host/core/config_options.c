@@ -3,6 +3,7 @@
 
 static const char *const http[] = {"http", "https", NULL};
 static const char *const redis[] = {"redis", "rediss", NULL};
+static const char *const amqp[] = {"amqp", "amqps", NULL};
 static const char *const nats[] = {"nats", "tls", NULL};
 
 #define FIELD(name) offsetof(struct caucus_config, name)
@@ -43,9 +44,19 @@ const struct option config_options[] = {
      "Credentials file for --voting-nats-url", .variable = "VOTING_NATS_CREDS",
      .groups = CONFIG_BUS},
 
-    {"ca-file", OPTION_TEXT, FIELD(ca_file), "FILE",
-     "Certificates to trust for HTTPS, Redis and NATS", .variable = "CAUCUS_CA_FILE",
-     .groups = CONFIG_NETWORK | CONFIG_NATS},
+    {"amqp-url", OPTION_URL, FIELD(amqp_url), "URL", "RabbitMQ, for delegated tasks",
+     .variable = "AMQP_URL", .choices = amqp, .groups = CONFIG_BROKER},
+    {"task-redis-url", OPTION_URL, FIELD(task_redis_url), "URL", "Redis, for the tasks of on_data",
+     .variable = "REDIS_URL", .choices = redis, .groups = CONFIG_SDK},
+    {"task-list", OPTION_TEXT, FIELD(task_list), "KEY", "The list that holds those tasks",
+     .initial = "jobs:inbox", .variable = "REDIS_STREAM", .groups = CONFIG_SDK},
+    {"result-list", OPTION_TEXT, FIELD(result_list), "KEY", "The list for their results",
+     .initial = "jobs:results", .variable = "RESULTS_STREAM", .groups = CONFIG_SDK},
+    {"subject-db-url", OPTION_URL, FIELD(subject_db_url), "URL", "Where caucus.subject comes from",
+     .variable = "SUBJECT_DB_URL", .choices = http, .groups = CONFIG_SDK},
+
+    {"ca-file", OPTION_TEXT, FIELD(ca_file), "FILE", "Certificates to trust for TLS connections",
+     .variable = "CAUCUS_CA_FILE", .groups = CONFIG_NETWORK | CONFIG_NATS},
     {"proxy", OPTION_URL, FIELD(proxy), "URL", "Proxy for HTTP requests; http_proxy is not read",
      .variable = "CAUCUS_PROXY", .choices = http, .groups = CONFIG_NETWORK},
 

@@ -27,7 +27,7 @@ struct redis *redis_new(struct loop *loop, const struct url *url, SSL_CTX *tls,
 void redis_free(struct redis *redis);
 bool redis_is_up(const struct redis *redis);
 
-enum { REDIS_MOST_WORDS = 3 };
+enum { REDIS_MOST_WORDS = 7 };
 
 /* One that gets exactly one reply. Its words end at the first NULL, and `data` is one more. */
 struct redis_command {

@@ -24,6 +24,7 @@
 ---| "failed" # Anything else.
 
 ---@class caucus
+---@field subject? table The agent's record from `SUBJECT_DB_URL`. The first reading waits for it.
 local caucus = {}
 
 ---The agent's id.
@@ -132,6 +133,7 @@ function caucus.spawn(action, ...) end
 ---@return string? message
 ---@return caucus.Code? code
 function caucus.run(command, options) end
+
 ---Waits until all have ended. Fails as the first in the list that raised or returned `nil, message`.
 ---@param futures caucus.Future[]
 ---@param timeout? number The functions go on after a timeout.

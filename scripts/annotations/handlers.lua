@@ -52,3 +52,36 @@ function propose(context) end
 ---@return table<string, number|deliberation.Evaluation>? weights By candidate id.
 ---@return string? problem With `nil`, the reason for the log and the orchestrator.
 function evaluate(context) end
+
+---Called for each delegated task.
+---@param payload any
+---@param task delegation.Task
+---@return any result
+---@return string? problem With `nil`, why it failed.
+function on_task(payload, task) end
+
+---A task from the Redis queue. See docs/python-sdk.md.
+---@class caucus.QueueTask
+---@field task_id string|integer
+---@field job_data table
+---@field output_ptr table
+---@field task_metadata table
+
+---@class caucus.QueueResult
+---@field job_output? table
+---@field job_output_metadata? table
+---@field job_output_trace_data? table
+---@field is_error? boolean
+---@field error_data? table
+
+---Called for each task from the Redis queue.
+---@param task caucus.QueueTask
+---@return table[]? tasks For `on_data`; nothing drops the task.
+---@return string? problem
+function on_preprocess(task) end
+
+---Called for each task that `on_preprocess` returns, or without that, for each from the queue.
+---@param task caucus.QueueTask
+---@return caucus.QueueResult? result
+---@return string? problem
+function on_data(task) end

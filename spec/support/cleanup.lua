@@ -8,6 +8,25 @@ function cleanup.defer(action)
   table.insert(actions, action)
 end
 
+-- Runs `start`. What that starts outlives the test, until the function that this returns is called.
+function cleanup.hold(start)
+  local outer = actions
+  actions = {}
+  local ok, problem = pcall(start)
+  local held = actions
+  actions = outer
+  local function release()
+    while #held > 0 do
+      table.remove(held)(false)
+    end
+  end
+  if not ok then
+    release()
+    error(problem, 0)
+  end
+  return release
+end
+
 -- Fails the test from a callback, where raising would not reach it.
 function cleanup.fault(message)
   table.insert(faults, tostring(message))

@@ -13,6 +13,7 @@ return {
 
   redis = require "spec.support.redis",
   nats = require "spec.support.nats",
+  rabbitmq = require "spec.support.rabbitmq",
   upstream = require "spec.support.upstream",
   certificate = require "spec.support.certificate",
   folder = require "spec.support.folder",

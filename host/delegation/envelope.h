@@ -1,0 +1,23 @@
+/* envelope.h: tasks and replies in the Sofias message format. Pure functions. */
+#pragma once
+
+#include <jansson.h>
+
+#include "caucus.h"
+
+/* What a task says besides its payload. Each may be NULL. */
+struct task_labels {
+    const char *tenant, *conversation, *traceparent;
+};
+
+/* The caller owns every result here. */
+
+/* A task with a fresh id, and as yet no `reply_to`. */
+json_t *envelope_new(const char *queue, const json_t *payload, const struct task_labels *labels);
+/* NULL if it is no task. Accepts NULL. */
+json_t *envelope_payload(const json_t *envelope, struct caucus_error *error);
+
+/* One of `result` and `error` is NULL. */
+char *reply_write(const json_t *result, const struct caucus_error *error);
+/* The result, or NULL with CAUCUS_FAILED for an error reply, or CAUCUS_BAD_REPLY. */
+json_t *reply_read(const char *text, size_t length, struct caucus_error *error);
