@@ -137,7 +137,7 @@ def median_ms(action, runs):
 def measure_votes(options):
     voters, tenth = random_ids(options.count), options.count // 10
     for access, payload in ("public", task(duration=options.count)), ("private", task(voters)):
-        with serving(options.folder) as service:
+        with serving(options.folder, "--max-body", "64") as service:
             task_id = service.create(payload)
             times = service.flood("/submit-vote", votes(task_id, voters))
             waits, answer = [], {}

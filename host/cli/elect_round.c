@@ -59,11 +59,11 @@ static void complain(struct round *round, const char *format, ...)
 static void end(struct timer *timer)
 {
     struct round *round = OWNER(timer, struct round, patience);
-    if (!round->reported) {
+    struct caucus_config *config = round->worker->host->config;
+    if (!round->reported)
         cli_failure(&(struct caucus_error){CAUCUS_FAILED, "the election cannot finish"});
-        if (g_hash_table_size(round->undecided) > 0) /* a slow choose is not worth waiting for */
-            round->worker->host->config->grace = 0;
-    }
+    if (g_hash_table_size(round->undecided) > 0) /* a choose that is this late is of no use */
+        config->grace = fmin(config->grace, LAST_WORDS_SECONDS);
     round->ended = true;
     round->over(round->context, round->reported && !round->failed ? EXIT_DONE : EXIT_FAILED);
 }
@@ -80,8 +80,10 @@ static void review(struct round *round)
     if (round->reported) {
         if (g_hash_table_size(round->awaited) == 0)
             end_in(round, 0);
-    } else if (isinf(round->terms.deadline) &&
-               !terms_fulfilled(&round->terms, round->qualified + undecided,
+    } else if (isfinite(round->terms.deadline)) {
+        if (undecided == 0) /* waiting would bring no more votes */
+            service_close_task(round->service, round->task_id);
+    } else if (!terms_fulfilled(&round->terms, round->qualified + undecided,
                                 round->cast + undecided)) {
         end_in(round, undecided > 0 ? LAST_WORDS_SECONDS : 0);
     }

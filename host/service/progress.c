@@ -263,6 +263,17 @@ void progress_advance(struct task *task)
     }
 }
 
+void service_close_task(struct service *service, const char *task_id)
+{
+    struct caucus_error why;
+    struct task *task = task_open(service, task_id, &why);
+    if (!task)
+        return;
+    task->closed = true;
+    progress_advance(task);
+    task_release(task);
+}
+
 void progress_stop(struct service *service)
 {
     g_hash_table_remove_all(service->alarms);

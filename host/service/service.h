@@ -36,6 +36,9 @@ const char *service_url(const struct service *service);
 /* Whether the hook `id` can check ballots. */
 bool service_has_check(struct service *service, const char *id);
 
+/* Acts as if the task's deadline had come. */
+void service_close_task(struct service *service, const char *task_id);
+
 /* Whoever makes a request. */
 struct asker {
     /* Runs once, now or later. Takes `body`, which is JSON: {"error": ...} from status 400 up. */

@@ -136,14 +136,29 @@ describe("caucus elect", function()
 
   it("goes on without an abstainer, given a quorum or a deadline", function()
     local files = { ["a.lua"] = voter "return me == 'agent-a' and voting.ABSTAIN or 'agent-c'" }
-    for flag, value in pairs { ["--quorum"] = "2", ["--deadline"] = "1.5" } do
+    for flag, value in pairs { ["--quorum"] = "2", ["--deadline"] = "3600" } do
       local run = elect(files, "a.lua", flag, value, "--json")
       assert.are.same({ "agent-c" }, report_of(run).winners)
       assert.are.equal(3, #run:log "result for")
     end
-    local missed = elect(files, "a.lua", "--quorum", "3", "--deadline", "0.2")
+    local missed = elect(files, "a.lua", "--quorum", "3", "--deadline", "3600")
     assert.are.equal(1, missed.status)
     missed:wait_for_output "quorum was missed"
+  end)
+
+  it("counts at the deadline without a slow peer", function()
+    local files = { ["slow.lua"] = voter "require('caucus').sleep(600)" }
+    local run = elect(files, "slow.lua", "--deadline", "0.1", "--grace", "600")
+    assert.are.equal(1, run.status)
+    run:wait_for_output "No qualified vote was cast."
+  end)
+
+  it("brings a stock rule's check with it", function()
+    local files = { ["a.lua"] = voter "return { ranking = { 'agent-c', 'agent-a', 'agent-b' } }" }
+    local report = report_of(elect(files, "a.lua", "--rule", "stv", "--seats", "2", "--json"))
+    table.sort(report.winners)
+    assert.are.same({ "agent-a", "agent-c" }, report.winners)
+    assert.are.equal("stv:1.0", report.evaluation_spec.voting_pqt.workflow_id)
   end)
 
   it("names a mistake in its arguments, and exits 2", function()
