@@ -60,7 +60,8 @@ local file, script = temporary(table.concat(lines)), temporary(AGENT)
 print(("%s, %d ballots, %d options"):format(rule, ballots, options))
 for _ = 1, RUNS do
   local start = uv.hrtime()
-  local count <close> = assert(io.popen(("%q tally %q --rule %q --json"):format(caucus, file, rule)))
+  local command = ("%q tally %q --rule %q --json"):format(caucus, file, rule)
+  local count <close> = assert(io.popen(command))
   local winners = assert(count:read "a":match '"winners":%[(.-)%]'):gsub('"', "")
   print(("caucus tally  %.3f s  winners %s"):format((uv.hrtime() - start) / 1e9, winners))
 end

@@ -9,6 +9,7 @@
 #include "core/json.h"
 #include "core/text.h"
 #include "net/http.h"
+#include "tally/settings.h"
 
 #define STOCK_FOLDER "rules/"
 
@@ -38,6 +39,7 @@ struct hooks {
 struct hook {
     struct agent *agent;
     const struct url *service;
+    const struct rule *rule; /* if it is a stock one of the counting rules */
 };
 
 struct hook_call {
@@ -142,6 +144,7 @@ static bool try_stock(struct worker *worker, const char *name, struct hook *hook
     g_autofree char *path = g_strconcat(STOCK_FOLDER, name, ".lua", NULL);
     const char *source = embedded_text(path);
     g_autofree char *label = source ? g_strconcat("(stock) ", path, NULL) : NULL;
+    hook->rule = rule_find(name, NULL);
     return source && try_script(worker, label, source, hook, error);
 }
 
@@ -195,7 +198,9 @@ bool hooks_check(struct worker *worker, const struct hook_sources *sources, cons
                                    "a hook has \"mode\": \"dsl\" and a \"workflow_id\", or "
                                    "\"mode\": \"function\" and a \"function_id\""};
         const char *id = hook_id(election, kind);
-        if (!id || !hook_available(worker, sources, id, kind, &why))
+        struct hook hook;
+        if (!id || !find(worker, sources, id, kind, &hook, &why) ||
+            (kind == HOOK_COUNT && hook.rule && !settings_check(election, hook.rule, &why)))
             return fail(error, why.code, "%s.%s: %s", fields[kind].part, fields[kind].sent,
                         why.message);
     }

@@ -20,3 +20,8 @@ json_t *amount_to_json(amount value, amount one)
         return json_integer((json_int_t)(value / one));
     return json_real((double)((long double)value / (long double)one));
 }
+
+double number_or_nan(const json_t *value)
+{
+    return json_is_number(value) ? json_number_value(value) : NAN;
+}

@@ -15,3 +15,5 @@ typedef __int128 amount;
 amount amount_of(double number);
 /* `value` / `one`, as an integer if it is whole. */
 json_t *amount_to_json(amount value, amount one);
+/* NAN fails every check of a range, so a value that is no number needs no check of its own. */
+double number_or_nan(const json_t *value);

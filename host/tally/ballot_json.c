@@ -1,14 +1,8 @@
 /* Ballots from JSON. */
-#include <math.h>
-
 #include "core/error.h"
 #include "core/json.h"
 #include "tally/ballot_file.h"
-
-static double number_of(const json_t *value)
-{
-    return json_is_number(value) ? json_number_value(value) : NAN;
-}
+#include "tally/settings.h"
 
 static void read_mark(struct ballots *ballots, const json_t *id, bool level_with_last)
 {
@@ -33,7 +27,7 @@ static void read_scores(struct ballots *ballots, json_t *scores)
     size_t length;
     json_t *score;
     json_object_keylen_foreach(scores, id, length, score)
-        ballot_score(ballots, ballot_option(ballots, id, length), number_of(score));
+        ballot_score(ballots, ballot_option(ballots, id, length), number_or_nan(score));
 }
 
 /* Lua writes an empty list as an empty object, so either will do for the other. */
@@ -79,22 +73,10 @@ static bool read_votes(struct ballots *ballots, const json_t *votes, const json_
         const char *voter = json_text_at(vote, "submitter_subject_id");
         const json_t *weight = voter ? json_object_get(weights, voter) : NULL;
         read_choice(ballots, data ? data : vote);
-        if (!ballot_end(ballots, weight ? number_of(weight) : 1, error))
+        if (!ballot_end(ballots, weight ? number_or_nan(weight) : 1, error))
             return fail(error, error->code, "ballot %zu: %s", i + 1, error->message);
     }
     return true;
-}
-
-/* As the stock hooks find it: in the counting hook's parameters, or else the task's properties. */
-static json_t *setting(const json_t *report, const char *name)
-{
-    const json_t *spec = json_object_get(report, "evaluation_spec");
-    if (!spec)
-        spec = json_object_get(report, "evaluation_input"); /* a bundle's name for it */
-    const json_t *hook = json_object_get(spec, "choice_evaluation");
-    json_t *value = json_object_get(json_object_get(hook, "parameters"), name);
-    const json_t *task = json_object_get(report, "task");
-    return value ? value : json_object_get(json_object_get(task, "social_task_properties"), name);
 }
 
 static bool read_options(struct ballot_file *file, json_t *options, struct caucus_error *error)
@@ -117,16 +99,16 @@ bool ballot_file_read_json(struct ballot_file *file, json_t *document, struct ca
     if (json_is_array(document))
         return read_votes(file->ballots, document, NULL, error);
     const json_t *votes = json_object_get(document, "votes");
-    const json_t *weights = setting(document, "weights");
+    const json_t *weights = settings_find(document, "weights");
     json_t *options =
         json_object_get(json_object_get(document, "subject_spec"), "voting_options_map");
     if (!json_is_array(votes))
         return fail(error, CAUCUS_INVALID, "it has no list of votes, as a finished report does");
-    if (weights && !json_is_object(weights))
-        return fail(error, CAUCUS_INVALID, "weights must map voters to numbers");
+    if (!settings_check_weights(document, error))
+        return false;
     if (options && !json_is_object(options))
         return fail(error, CAUCUS_INVALID, "voting_options_map must map option ids to labels");
-    file->seats = json_incref(setting(document, "seats"));
+    file->seats = json_incref(settings_find(document, "seats"));
     return (!options || read_options(file, options, error)) &&
            read_votes(file->ballots, votes, weights, error);
 }

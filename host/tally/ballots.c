@@ -45,14 +45,12 @@ static bool check_id(const char *id, size_t length, struct caucus_error *error)
 bool ballots_add_option(struct ballots *ballots, const char *id, size_t length,
                         struct caucus_error *error)
 {
-    unsigned most = ballots->rule->adds_points ? MAX_OPTIONS : MAX_COMPARED_OPTIONS;
     if (!check_id(id, length, error))
         return false;
     if (g_hash_table_contains(ballots->options, id))
         return fail(error, CAUCUS_INVALID, "option '%.200s' is listed twice", id);
-    if (ballots->ids->len == most)
-        return fail(error, CAUCUS_TOO_LARGE, "%s counts at most %u options", ballots->rule->name,
-                    most);
+    if (!rule_check_options(ballots->rule, ballots->ids->len + 1, error))
+        return false;
     char *copy = g_strdup(id);
     g_ptr_array_add(ballots->ids, copy);
     g_hash_table_insert(ballots->options, copy, GUINT_TO_POINTER(ballots->ids->len));

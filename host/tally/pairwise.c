@@ -36,16 +36,18 @@ static void add_ballot(const struct count *count, const struct ballot *ballot, a
 amount *count_margins(struct count *count)
 {
     size_t n = count->options;
-    g_autofree amount *above = g_new0(amount, n * n);
-    g_autofree amount *ranked = g_new0(amount, n);
+    amount *above = g_new0(amount, n * n);
+    amount *ranked = g_new0(amount, n);
     for (const struct ballot *ballot = count->list;
          ballot < count->end && !count->ballots->abandoned; ballot++)
         add_ballot(count, ballot, above, ranked);
 
-    amount *margins = g_new(amount, n * n);
+    amount *margins = g_new0(amount, n * n);
     for (size_t a = 0; a < n; a++)
         for (size_t b = 0; b < n; b++)
             margins[a * n + b] = above[a * n + b] - above[b * n + a] + ranked[a] - ranked[b];
+    g_free(above);
+    g_free(ranked);
     add_table(count, "margins", margins);
     return margins;
 }
@@ -53,24 +55,26 @@ amount *count_margins(struct count *count)
 void count_copeland(struct count *count)
 {
     size_t n = count->options;
-    g_autofree amount *margins = count_margins(count);
+    amount *margins = count_margins(count);
     count->one = 1;
     for (size_t a = 0; a < n; a++)
         for (size_t b = 0; b < n; b++)
             count->tally[a] += (margins[a * n + b] > 0) - (margins[a * n + b] < 0);
+    g_free(margins);
     count_elect_highest(count);
 }
 
 void count_minimax(struct count *count)
 {
     size_t n = count->options;
-    g_autofree amount *margins = count_margins(count);
+    amount *margins = count_margins(count);
     for (size_t a = 0; a < n; a++) {
         count->tally[a] = margins[a * n + (a + 1) % n];
         for (size_t b = 0; b < n; b++)
             if (b != a)
                 count->tally[a] = MIN(count->tally[a], margins[a * n + b]);
     }
+    g_free(margins);
     count_elect_highest(count);
 }
 
@@ -93,12 +97,13 @@ static void widen_paths(amount *paths, size_t n)
 void count_schulze(struct count *count)
 {
     size_t n = count->options;
-    g_autofree amount *paths = count_margins(count);
+    amount *paths = count_margins(count);
     widen_paths(paths, n);
     add_table(count, "paths", paths);
     count->one = 1;
     for (size_t a = 0; a < n; a++)
         for (size_t b = 0; b < n; b++)
             count->tally[a] += b != a && paths[a * n + b] >= paths[b * n + a];
+    g_free(paths);
     count_elect_highest(count);
 }

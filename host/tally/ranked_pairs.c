@@ -27,13 +27,16 @@ struct pairs {
     uint16_t *stack; /* the options placed so far, and then the others */
     size_t size;
     long steps;
+    amount reach[MAX_COMPARED_OPTIONS]; /* scratch for can_answer */
 };
 
 /* Locking */
 
 static bool *new_chains(size_t n)
 {
-    bool *chains = g_new0(bool, n *n);
+    size_t cells = n * n;
+    g_assert(cells > 0);
+    bool *chains = g_new0(bool, cells);
     for (size_t a = 0; a < n; a++)
         chains[a * n + a] = true;
     return chains;
@@ -106,12 +109,13 @@ static size_t options_above(const bool *chains, size_t n, size_t option)
 /* So that there is a winner even if every search runs out of steps. */
 static void elect_by_one_order(struct pairs *pairs)
 {
-    g_autofree bool *chains = new_chains(pairs->n);
+    bool *chains = new_chains(pairs->n);
     for (size_t i = 0; i < pairs->wins->len; i++)
         if (!is_contradicted(chains, pairs->n, win_at(pairs, i)))
             lock(chains, pairs->n, win_at(pairs, i));
     for (size_t option = 0; option < pairs->n; option++)
         pairs->count->wins[option] = options_above(chains, pairs->n, option) == 0;
+    g_free(chains);
 }
 
 /* Searching for a stack. Positions count from its top. */
@@ -135,7 +139,7 @@ static size_t strongest_unvisited(const amount *reach, const bool *visited, size
  * down the `placed` options in order, and then among the others freely, as in Dijkstra's method. */
 static bool can_answer(struct pairs *pairs, size_t top, size_t placed)
 {
-    amount reach[MAX_COMPARED_OPTIONS];
+    amount *reach = pairs->reach;
     bool visited[MAX_COMPARED_OPTIONS] = {0};
     for (size_t to = top + 1; to < pairs->size; to++)
         reach[to] = margin_at(pairs, top, to);
@@ -207,11 +211,11 @@ static bool is_in_doubt(const struct pairs *pairs, size_t option)
 void count_ranked_pairs(struct count *count)
 {
     size_t n = count->options;
-    g_autofree amount *margins = count_margins(count);
+    amount *margins = count_margins(count);
     g_autoptr(GArray) wins = list_wins(margins, n);
-    g_autofree bool *surely = new_chains(n);
-    g_autofree bool *maybe = new_chains(n);
-    g_autofree uint16_t *stack = g_new(uint16_t, n);
+    bool *surely = new_chains(n);
+    bool *maybe = new_chains(n);
+    uint16_t *stack = g_new(uint16_t, n);
     struct pairs pairs = {count, n, margins, wins, surely, maybe, .stack = stack};
     json_object_set_new(count->details, "locked", lock_all_orders(&pairs));
     elect_by_one_order(&pairs);
@@ -232,4 +236,8 @@ void count_ranked_pairs(struct count *count)
         size_t above = count->wins[option] ? 0 : MAX(options_above(surely, n, option), 1);
         count->tally[option] = n - 1 - above;
     }
+    g_free(stack);
+    g_free(maybe);
+    g_free(surely);
+    g_free(margins);
 }

@@ -42,6 +42,13 @@ bool rule_reads(const struct rule *rule, enum field field)
     return rule->fields[0] == field || rule->fields[1] == field;
 }
 
+bool rule_check_options(const struct rule *rule, size_t options, struct caucus_error *error)
+{
+    size_t most = rule->adds_points ? MAX_OPTIONS : MAX_COMPARED_OPTIONS;
+    return options <= most ||
+           fail(error, CAUCUS_TOO_LARGE, "%s counts at most %zu options", rule->name, most);
+}
+
 bool rule_check_seats(const struct rule *rule, double seats, struct caucus_error *error)
 {
     if (!(seats >= 1 && seats <= MAX_COMPARED_OPTIONS) || seats != floor(seats))

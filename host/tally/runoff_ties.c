@@ -129,7 +129,7 @@ static void try_other_ways(struct search *search)
 
 static void count_runoff(struct count *count, amount quota)
 {
-    g_autofree struct paper *papers = g_new(struct paper, (size_t)(count->end - count->list));
+    struct paper *papers = g_new(struct paper, (size_t)(count->end - count->list));
     g_autoptr(GByteArray) history = g_byte_array_new();
     g_autoptr(GArray) forks = g_array_new(FALSE, FALSE, sizeof(struct fork));
     g_autoptr(GHashTable) seen =
@@ -142,7 +142,7 @@ static void count_runoff(struct count *count, amount quota)
     count->one = AMOUNT_ONE * FULL_VALUE;
     json_object_set_new(count->details, "rounds", search.runoff.rounds);
     run(&search);
-    g_autofree amount *final = g_memdup2(search.runoff.votes, count->options * sizeof *final);
+    amount *final = g_memdup2(search.runoff.votes, count->options * sizeof *final);
     if (search.met_tie)
         try_other_ways(&search);
 
@@ -154,6 +154,8 @@ static void count_runoff(struct count *count, amount quota)
     if (!any_tied)
         memcpy(count->tally, final, count->options * sizeof *final);
     json_object_set_new(count->details, "tied", count_ids(count, tied));
+    g_free(final);
+    g_free(papers);
 }
 
 void count_instant_runoff(struct count *count)

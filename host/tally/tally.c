@@ -54,13 +54,14 @@ static int compare_ids(const void *a, const void *b)
 static void sort_options(struct ballots *ballots)
 {
     g_ptr_array_sort(ballots->ids, compare_ids);
-    g_autofree uint16_t *renumbered = g_new(uint16_t, ballots->ids->len);
+    uint16_t *renumbered = g_new(uint16_t, ballots->ids->len);
     for (unsigned option = 0; option < ballots->ids->len; option++) {
         void *before = g_hash_table_lookup(ballots->options, ballots->ids->pdata[option]);
         renumbered[GPOINTER_TO_UINT(before) - 1] = (uint16_t)option;
     }
     for (uint32_t i = 0; i < ballots->mark_count; i++)
         ballots->marks[i].option = renumbered[ballots->marks[i].option];
+    g_free(renumbered);
 }
 
 static json_t *describe(const struct count *count)
@@ -81,8 +82,8 @@ static json_t *describe(const struct count *count)
 json_t *tally_count(struct ballots *ballots, unsigned seats)
 {
     size_t options = ballots->ids->len;
-    g_autofree amount *tally = g_new0(amount, options);
-    g_autofree bool *wins = g_new0(bool, options);
+    amount *tally = g_new0(amount, options);
+    bool *wins = g_new0(bool, options);
     json_auto_t *details = json_object();
     struct count count = {.ballots = ballots,
                           .marks = ballots->marks,
@@ -99,5 +100,8 @@ json_t *tally_count(struct ballots *ballots, unsigned seats)
         count.end = count.list + ballots->list->len;
         ballots->rule->count(&count);
     }
-    return describe(&count);
+    json_t *result = describe(&count);
+    g_free(tally);
+    g_free(wins);
+    return result;
 }

@@ -50,6 +50,17 @@ describe("the stock rules", function()
     assert.is_true(service:vote(scored, "r", { scores = { a = 5 } }).json.qualified)
   end)
 
+  it("refuse a task that they could never count", function()
+    for words, properties in pairs {
+      ["use stv for 2 seats"] = { seats = 2 },
+      ["weights must map voters"] = { weights = { 1, 2 } },
+      ["weights.p: its weight must be a number"] = { weights = { p = "2" } },
+    } do
+      local task = common.task(under("borda", { properties = properties }))
+      common.assert_refused(400, words, service:submit(task))
+    end
+  end)
+
   it("finish when a looser check lets a spoiled ballot through", function()
     local report = elect({ evaluation = hook "borda" }, { "p", ranking("a", "a"), "q", "b" })
     assert.are.same({ "b" }, report.winners)

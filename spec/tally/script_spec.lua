@@ -37,7 +37,7 @@ describe("voting.tally", function()
 
   it("adds decimals exactly, and gives a ballot no say in its weight", function()
     assert.are.same({ { "a", "b" }, { "a", "b" }, {} }, shown [[show(
-      voting.tally("score", { { scores = { a = 0.1, b = 0.3 } }, { scores = { a = 0.2 } } }).winners,
+      voting.tally("score", { { scores = { a = .1, b = .3 } }, { scores = { a = .2 } } }).winners,
       voting.tally("approval", { { approved = { "a" }, weight = 9 }, { "b" } }).winners,
       voting.tally("schulze", {}, { options = { "a" } }).winners)]])
   end)

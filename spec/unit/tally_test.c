@@ -14,7 +14,7 @@ struct election {
     int weight[VOTERS];
 };
 
-#define EACH(i, n) for (int i = 0; (i) < (n); (i)++)
+#define EACH(i, n) for (int(i) = 0; (i) < (n); (i)++)
 
 static const char *const ids[] = {"a", "b", "c", "d", "e"};
 
