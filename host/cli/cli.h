@@ -41,6 +41,7 @@ extern const struct command try_command;
 extern const struct command deliberate_command;
 extern const struct command exec_command;
 extern const struct command mcp_command;
+extern const struct command redeem_command;
 extern const struct command agents_command;
 extern const struct command prompt_command;
 extern const struct command delegate_command;

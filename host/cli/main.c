@@ -7,11 +7,12 @@
 #include "core/error.h"
 
 static const struct command *const commands[] = {
-    &run_command,       &elect_command,       &serve_command,       &task_create_command,
-    &task_list_command, &task_status_command, &task_report_command, &task_wait_command,
-    &vote_command,      &tally_command,       &check_command,       &try_command,
-    &delegate_command,  &deliberate_command,  &exec_command,        &mcp_command,
-    &agents_command,    &prompt_command,      &manual_command,      &completion_command,
+    &run_command,        &elect_command,       &serve_command,       &task_create_command,
+    &task_list_command,  &task_status_command, &task_report_command, &task_wait_command,
+    &vote_command,       &tally_command,       &check_command,       &try_command,
+    &delegate_command,   &deliberate_command,  &exec_command,        &mcp_command,
+    &redeem_command,     &agents_command,      &prompt_command,      &manual_command,
+    &completion_command,
 };
 
 const struct command *cli_command(size_t index)

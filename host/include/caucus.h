@@ -177,6 +177,43 @@ CAUCUS_API bool caucus_add_module(struct caucus_host *host, const char *name,
 CAUCUS_API void caucus_return(struct caucus_call *call, const char *json);
 CAUCUS_API void caucus_fail(struct caucus_call *call, enum caucus_code code, const char *message);
 
+/* Invites: from a quorum-rs orchestrator's single-use code to NATS credentials, with no files. */
+
+enum caucus_redemption {
+    CAUCUS_REDEEMED,
+    CAUCUS_REDEEM_NOT_SENT, /* the code, URL or seed is malformed */
+    CAUCUS_REDEEM_EXPIRED,
+    CAUCUS_REDEEM_INVALID_CODE,
+    CAUCUS_REDEEM_REVOKED,
+    CAUCUS_REDEEM_REPLAYED,
+    CAUCUS_REDEEM_NOT_CONFIGURED, /* the orchestrator issues no credentials */
+    CAUCUS_REDEEM_UNAVAILABLE,    /* its store was away at the last attempt */
+    CAUCUS_REDEEM_UNEXPECTED,     /* another HTTP status */
+    CAUCUS_REDEEM_UNREACHABLE,
+    CAUCUS_REDEEM_UNREADABLE, /* it said yes, but sent no credentials; the invite is spent */
+};
+
+struct caucus_invite {
+    const char *code, *url;
+    const char *seed;  /* optional: an existing key, in place of a new one. It is never sent. */
+    unsigned attempts; /* for faults that may pass; 0 means 5 */
+};
+
+/* What the orchestrator did not issue is NULL. */
+struct caucus_credentials {
+    char *creds; /* the text of a NATS credentials file */
+    char *seed, *nats_url, *agent_id;
+    char *token; /* an operator's */
+};
+
+/* Blocks until it is done. Borrows `config`, for "ca-file" and "proxy". */
+CAUCUS_API enum caucus_redemption caucus_redeem(const struct caucus_config *config,
+                                                const struct caucus_invite *invite,
+                                                struct caucus_credentials *credentials,
+                                                struct caucus_error *error);
+/* Wipes and frees the strings. */
+CAUCUS_API void caucus_credentials_clear(struct caucus_credentials *credentials);
+
 #ifdef __cplusplus
 }
 #endif
