@@ -148,7 +148,7 @@ return function(options)
   self.port, self.monitor_port = tcp.free_port(), tcp.free_port()
   self.scheme = options.tls and "tls" or "nats"
   self.url = self:url_with()
-  self.operator = options.creds and new_operator(self.folder)
+  self.operator = options.creds and new_operator(self.folder, options.jetstream)
   self.creds = self.operator and self.operator.creds
   self:start()
   return self

@@ -78,8 +78,8 @@ local CREDENTIALS = [[
 
 -- Returns the server's configuration, the path of a credentials file, the seed in it, and a bearer
 -- JWT, which needs no signature. `add_user` takes optional lists `pub` and `sub` of the only
--- subjects allowed, and returns creds, account, user, id and sign(text).
-return function(folder)
+-- subjects allowed, and returns creds, account, user, id and sign(text). `jwt_for` admits a public key.
+return function(folder, jetstream)
   local operator, account = new_key(folder, OPERATOR), new_key(folder, ACCOUNT)
   local user = new_key(folder, USER)
   local function user_jwt(bearer)
@@ -98,12 +98,23 @@ return function(folder)
       sign = function(text) return sign(folder, key, text) end,
     }
   end
-  local limits = { subs = -1, data = -1, payload = -1, conn = -1, wildcards = true }
+  local limits = {
+    subs = -1, data = -1, payload = -1, conn = -1, wildcards = true,
+    disk_storage = jetstream and -1, streams = -1, consumer = -1,
+  }
+  -- JetStream does not start without a system account.
+  local system = jetstream and new_key(folder, ACCOUNT)
   return {
-    configuration = ("operator: %q\nresolver: MEMORY\nresolver_preload: { %s: %q }"):format(
-      issue(folder, operator, operator, { type = "operator" }),
+    configuration = ("operator: %q\nresolver: MEMORY\nresolver_preload: { %s: %q\n%s }"):format(
+      issue(folder, operator, operator,
+        { type = "operator", system_account = system and system.public }),
       account.public,
-      issue(folder, operator, account, { type = "account", limits = limits })),
+      issue(folder, operator, account, { type = "account", limits = limits }),
+      system and ("%s: %q\n"):format(system.public, issue(folder, operator, system, { type = "account" }))
+        or ""),
+    jwt_for = function(public)
+      return issue(folder, account, { public = public }, { type = "user", subs = -1, data = -1, payload = -1 })
+    end,
     creds = folder:write("user.creds", CREDENTIALS:format(user_jwt(false), user.seed)),
     seed = user.seed,
     add_user = add_user,
