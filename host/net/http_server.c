@@ -2,10 +2,15 @@
 
 #include <string.h>
 
+#include <math.h>
+
 #include <microhttpd.h>
 
 #include "core/error.h"
 #include "core/json.h"
+
+/* The daemon needs one more run to drop a TLS tunnel that has ended, and does not ask for it. */
+static const double TLS_TUNNEL_SECONDS = 0.5;
 
 struct http_server {
     struct loop *loop;
@@ -16,7 +21,7 @@ struct http_server {
     uv_poll_t poll; /* on the daemon's epoll descriptor */
     struct job run;
     struct timer timeout;
-    bool closing;
+    bool closing, had_tunnels;
 };
 
 struct exchange {
@@ -38,13 +43,23 @@ static void run_soon(struct http_server *server)
     job_queue(server->loop, &server->run);
 }
 
+static unsigned count_connections(const struct http_server *server)
+{
+    return MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_CURRENT_CONNECTIONS)
+        ->num_connections;
+}
+
 static void run_daemon(struct job *job)
 {
     struct http_server *server = OWNER(job, struct http_server, run);
     MHD_run(server->daemon);
     MHD_UNSIGNED_LONG_LONG milliseconds;
-    if (MHD_get_timeout(server->daemon, &milliseconds) == MHD_YES)
-        timer_start(server->loop, &server->timeout, (double)milliseconds / 1000);
+    bool timed = MHD_get_timeout(server->daemon, &milliseconds) == MHD_YES;
+    double seconds = timed ? (double)milliseconds / 1000 : INFINITY;
+    if (server->key && server->had_tunnels && count_connections(server) > 0)
+        seconds = fmin(seconds, TLS_TUNNEL_SECONDS);
+    if (isfinite(seconds))
+        timer_start(server->loop, &server->timeout, seconds);
 }
 
 static void on_timeout(struct timer *timer)
@@ -145,6 +160,7 @@ void http_upgrade(struct http_exchange *exchange, const char *const *headers, ht
 void http_tunnel_close(const struct http_tunnel *tunnel)
 {
     MHD_upgrade_action(tunnel->handle, MHD_UPGRADE_ACTION_CLOSE);
+    tunnel->server->had_tunnels = true;
     run_soon(tunnel->server);
 }
 
@@ -237,9 +253,7 @@ static enum MHD_Result has_room(void *context, const struct sockaddr *client, so
 {
     (void)client, (void)size;
     const struct http_server *server = context;
-    const union MHD_DaemonInfo *now =
-        MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_CURRENT_CONNECTIONS);
-    return now->num_connections < server->settings->max_connections ? MHD_YES : MHD_NO;
+    return count_connections(server) < server->settings->max_connections ? MHD_YES : MHD_NO;
 }
 
 /* Creation and destruction */

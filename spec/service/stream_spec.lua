@@ -68,6 +68,17 @@ describe("the live stream #threads", function()
     end
   end)
 
+  it("works over TLS, and hangs up there too", function()
+    local certificate = support.certificate()
+    local service =
+      common.serve { args = { "--tls-cert", certificate.file, "--tls-key", certificate.key } }
+    local client = support.spawn_program(
+      { "openssl", "s_client", "-quiet", "-connect", tcp.HOST .. ":" .. service.port },
+      { stdin = HANDSHAKE .. "\r\n" .. frame(TEXT, "{}") })
+    client:wait()
+    assert.truthy(client.stdout:find "Missing social_task_id")
+  end)
+
   it("is closed by a stop", function()
     local service = common.serve()
     local id = service:create(common.task { enable_live_streaming = true })
