@@ -17,9 +17,16 @@ struct log {
     void (*sink)(void *context, const struct caucus_log_record *record);
     void *context;
     struct log_tap tap;
-    pthread_mutex_t lock; /* guards `secrets` */
-    GHashTable *secrets;
+    pthread_mutex_t lock; /* guards what follows */
+    GTree *secrets;       /* in order, since a fleet may have one for each agent */
+    GString *initials;    /* their first bytes */
 };
+
+static int compare_secrets(const void *a, const void *b, void *unused)
+{
+    (void)unused;
+    return strcmp(a, b);
+}
 
 struct log *log_new(enum caucus_level level,
                     void (*sink)(void *context, const struct caucus_log_record *record),
@@ -28,7 +35,8 @@ struct log *log_new(enum caucus_level level,
     struct log *log = g_new(struct log, 1);
     *log = (struct log){.level = level, .sink = sink, .context = context};
     pthread_mutex_init(&log->lock, NULL);
-    log->secrets = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    log->secrets = g_tree_new_full(compare_secrets, NULL, g_free, NULL);
+    log->initials = g_string_new(NULL);
     return log;
 }
 
@@ -41,7 +49,8 @@ void log_free(struct log *log)
 {
     if (log->tap.release)
         log->tap.release(log->tap.context);
-    g_hash_table_destroy(log->secrets);
+    g_tree_destroy(log->secrets);
+    g_string_free(log->initials, TRUE);
     pthread_mutex_destroy(&log->lock);
     g_free(log);
 }
@@ -51,7 +60,9 @@ void log_hide(struct log *log, const char *secret)
     if (!secret || strlen(secret) < SHORTEST_SECRET)
         return;
     pthread_mutex_lock(&log->lock);
-    g_hash_table_add(log->secrets, g_strdup(secret));
+    g_tree_insert(log->secrets, g_strdup(secret), NULL);
+    if (!strchr(log->initials->str, *secret))
+        g_string_append_c(log->initials, *secret);
     pthread_mutex_unlock(&log->lock);
 }
 
@@ -60,18 +71,44 @@ bool log_wants(const struct log *log, enum caucus_level level)
     return (log->sink || log->tap.read) && level >= log->level;
 }
 
+/* The length of the longest secret that `text` starts with, or 0. The last one to sort no later
+ * than the text is either that, or shares with it all that a shorter one could match. */
+static size_t secret_at(GTree *secrets, const char *text)
+{
+    g_autofree char *stem = NULL;
+    for (;;) {
+        GTreeNode *after = g_tree_upper_bound(secrets, text);
+        GTreeNode *last = after ? g_tree_node_previous(after) : g_tree_node_last(secrets);
+        const char *secret = last ? g_tree_node_key(last) : "";
+        size_t shared = 0;
+        while (secret[shared] && secret[shared] == text[shared])
+            shared++;
+        if (shared < SHORTEST_SECRET)
+            return 0;
+        if (!secret[shared])
+            return shared;
+        g_free(stem);
+        text = stem = g_strndup(secret, shared);
+    }
+}
+
 char *log_mask(struct log *log, const char *text)
 {
     if (!text)
         return NULL;
-    GString *copy = g_string_new(text);
-    GHashTableIter secrets;
+    GString *copy = g_string_new(NULL);
+    const char *rest = text; /* neither copied nor masked yet */
     pthread_mutex_lock(&log->lock);
-    g_hash_table_iter_init(&secrets, log->secrets);
-    for (void *secret; g_hash_table_iter_next(&secrets, &secret, NULL);)
-        g_string_replace(copy, secret, "***", 0);
+    for (const char *at = text; (at = strpbrk(at, log->initials->str)); at++) {
+        size_t length = secret_at(log->secrets, at);
+        if (length == 0)
+            continue;
+        if (at >= rest) /* else it overlaps the one before */
+            g_string_append(g_string_append_len(copy, rest, at - rest), "***");
+        rest = MAX(rest, at + length);
+    }
     pthread_mutex_unlock(&log->lock);
-    return g_string_free(copy, FALSE);
+    return g_string_free(g_string_append(copy, rest), FALSE);
 }
 
 void log_emit(struct log *log, struct caucus_log_record record)
