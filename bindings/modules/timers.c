@@ -24,6 +24,7 @@ struct script_timer {
     double seconds;
     struct timer timer;
     struct call *call;
+    struct log_quota failures;
 
     /* An aligned timer stores each boundary that it acts on, before it does so. */
     double boundary;
@@ -59,7 +60,8 @@ static void on_done(void *context, const struct call_result *result)
     struct script_timer *timer = context;
     timer->call = NULL;
     if (result->error && result->error->code != CAUCUS_CANCELLED)
-        agent_log_failure(timer->script->agent, "a timer's function failed", result);
+        agent_log_repeated_failure(timer->script->agent, &timer->failures,
+                                   "a timer's function failed", result);
     let_go_if_over(timer);
 }
 

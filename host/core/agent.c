@@ -30,12 +30,19 @@ void agent_emit(const struct agent *agent, struct caucus_event event)
         callbacks->event(callbacks->context, &event);
 }
 
+void agent_log_repeated_failure(const struct agent *agent, struct log_quota *quota,
+                                const char *what, const struct call_result *result)
+{
+    g_autofree char *message = g_strdup_printf("%s: %s", what, result->error->message);
+    log_emit_sparingly(
+        agent->worker->log, quota,
+        (struct caucus_log_record){CAUCUS_ERROR, agent->id, message, result->traceback});
+}
+
 void agent_log_failure(const struct agent *agent, const char *what,
                        const struct call_result *result)
 {
-    g_autofree char *message = g_strdup_printf("%s: %s", what, result->error->message);
-    log_emit(agent->worker->log,
-             (struct caucus_log_record){CAUCUS_ERROR, agent->id, message, result->traceback});
+    agent_log_repeated_failure(agent, &(struct log_quota){0}, what, result);
 }
 
 /* Loading */

@@ -76,3 +76,6 @@ void agent_emit(const struct agent *agent, struct caucus_event event);
 /* Logs, as an error, "WHAT: why" with the traceback. */
 void agent_log_failure(const struct agent *agent, const char *what,
                        const struct call_result *result);
+/* The same, for a failure that can come again and again. */
+void agent_log_repeated_failure(const struct agent *agent, struct log_quota *quota,
+                                const char *what, const struct call_result *result);

@@ -150,18 +150,26 @@ bool log_quota_allows(struct log_quota *quota)
     return true;
 }
 
-void log_warn_sparingly(struct log *log, struct log_quota *quota, const char *agent,
-                        const char *format, ...)
+void log_emit_sparingly(struct log *log, struct log_quota *quota, struct caucus_log_record record)
 {
     if (!log_quota_allows(quota))
         return;
-    g_autoptr(GString) message = g_string_new(NULL);
-    va_list arguments;
-    va_start(arguments, format);
-    g_string_vprintf(message, format, arguments);
-    va_end(arguments);
+    g_autoptr(GString) message = g_string_new(record.message);
     if (quota->withheld)
         g_string_append_printf(message, " (%u similar lines were left out)", quota->withheld);
+    else if (quota->used == QUOTA_LINES)
+        g_string_append(message, " (for some seconds, similar lines will only be counted)");
     quota->withheld = 0;
-    log_emit(log, (struct caucus_log_record){CAUCUS_WARN, agent, message->str, NULL});
+    record.message = message->str;
+    log_emit(log, record);
+}
+
+void log_warn_sparingly(struct log *log, struct log_quota *quota, const char *agent,
+                        const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    log_emit_sparingly(log, quota, (struct caucus_log_record){CAUCUS_WARN, agent, message, NULL});
 }

@@ -42,7 +42,9 @@ struct log_quota {
 
 /* Takes one line from the quota, if it has one left. */
 bool log_quota_allows(struct log_quota *quota);
-/* log_write at CAUCUS_WARN, for a few lines in every few seconds. It says how many it left out. */
+/* log_emit, for a few lines in every few seconds. It says how many it left out. */
+void log_emit_sparingly(struct log *log, struct log_quota *quota, struct caucus_log_record record);
+/* The same for log_write at CAUCUS_WARN. */
 void log_warn_sparingly(struct log *log, struct log_quota *quota, const char *agent,
                         const char *format, ...) G_GNUC_PRINTF(4, 5);
 

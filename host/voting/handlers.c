@@ -20,11 +20,9 @@ static void note_failure(struct election *election, const char *handler,
     if (agent_stopping(agent) && result->error->code == CAUCUS_CANCELLED)
         return;
     record_setback(election, result->error->message);
-    if (log_quota_allows(&voter->failures)) {
-        g_autofree char *what =
-            g_strdup_printf("%s failed for %s, which stays pending", handler, election->task_id);
-        agent_log_failure(agent, what, result);
-    }
+    g_autofree char *what =
+        g_strdup_printf("%s failed for %s, which stays pending", handler, election->task_id);
+    agent_log_repeated_failure(agent, &voter->failures, what, result);
     agent_emit(agent, (struct caucus_event){type, .task_id = election->task_id,
                                             .message = result->error->message});
     bool replaced = election->version != agent->version;

@@ -54,3 +54,21 @@ for name, start in pairs { ["Redis"] = support.redis, ["NATS #threads"] = suppor
     end)
   end)
 end
+
+describe("a storm of failures", function()
+  it("is cut down to a few lines, the last of which says so", function()
+    local service = support.upstream { redis = support.redis() }
+    local agent = service:start_agent [[
+      local function fail(name) print(name) error "typo" end
+      require("caucus").every(0.001, function() fail "timer" end)
+      function choose() fail "choose" end]]
+    for _ = 1, 50 do
+      service:open_election { peers = { agent.id } }
+    end
+    for _, name in ipairs { "timer", "choose" } do
+      agent:wait_until(function() return #agent:output(name) >= 50 end, "the failures")
+      agent:wait_for_log(name, "typo", "similar lines will only be counted")
+      assert.is_true(#agent:log(name, "typo") < 50)
+    end
+  end)
+end)
