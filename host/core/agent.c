@@ -254,27 +254,43 @@ static bool has_requests(struct agent *agent)
     return false;
 }
 
+static bool has_calls(const struct agent *agent)
+{
+    return agent->old_scripts || !script_idle(agent->script);
+}
+
+static void retire_for_good(struct agent *agent)
+{
+    if (agent->script_started && !agent->script_retired) {
+        agent->script_retired = true;
+        retire_version(agent, "stop");
+    }
+}
+
 static void finish_requests(struct agent *agent)
 {
     if (agent->state != AGENT_FINISHING_REQUESTS) {
         agent->state = AGENT_FINISHING_REQUESTS;
         agent->requests_end_at = loop_steady(agent->worker->loop) + REQUEST_GRACE_SECONDS;
+        retire_for_good(agent); /* a short grace can end before the agent has had a turn */
     }
-    if (has_requests(agent) && loop_steady(agent->worker->loop) < agent->requests_end_at) {
+    bool busy = agent->farewell || has_requests(agent);
+    if (busy && loop_steady(agent->worker->loop) < agent->requests_end_at) {
         timer_start(agent->worker->loop, &agent->patience, REQUEST_CHECK_SECONDS);
         return;
     }
+    if (has_calls(agent))
+        log_write(agent->worker->log, CAUCUS_WARN, agent->id,
+                  "calls are still running after --grace (%g s), and are cut short",
+                  agent->worker->config->grace);
     agent_emit(agent, (struct caucus_event){.type = CAUCUS_EVENT_STOPPED});
     agent_free(agent);
 }
 
 static void finish_calls(struct agent *agent)
 {
-    if (!agent->script_retired) {
-        agent->script_retired = true;
-        retire_version(agent, "stop");
-    }
-    if (!agent->old_scripts && script_idle(agent->script))
+    retire_for_good(agent);
+    if (!has_calls(agent))
         finish_requests(agent);
 }
 
@@ -311,10 +327,6 @@ static void review(struct job *job)
 static void on_patience_over(struct timer *timer)
 {
     struct agent *agent = OWNER(timer, struct agent, patience);
-    if (agent->state == AGENT_FINISHING_CALLS)
-        log_write(agent->worker->log, CAUCUS_WARN, agent->id,
-                  "calls are still running after --grace (%g s), and will be cut short",
-                  agent->worker->config->grace);
     if (agent_stopping(agent))
         finish_requests(agent);
     else

@@ -53,6 +53,14 @@ describe("a stop", function()
     agent:restart():wait_for_output("result " .. task.id .. " won")
   end)
 
+  it("calls on_stop even with no grace, and reports no calls that were not there", function()
+    local source = common.voter_with 'function on_stop(reason) print(reason) end'
+    local agent = service:start_agent(source, { args = { "--grace=0" } })
+    assert.are.equal(0, agent:stop())
+    assert.are.same({ "stop" }, agent:output())
+    assert.are.same({}, agent:log "--grace")
+  end)
+
   it("does not wait long for a reply, and sends the same ballot on the next run", function()
     local agent = service:start_agent(common.VOTER)
     service:fail("submit-vote", { hold = true })
