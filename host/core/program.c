@@ -78,7 +78,7 @@ static enum file_state check_program(struct program *program)
     for (GSList *each = changed; each; each = each->next)
         source_file_adopt(each->data);
     program->reload_wanted = false;
-    program->overruns = 0;
+    program_forget_overruns(program);
     program->revision++;
     return FILE_CHANGED;
 }
@@ -256,6 +256,11 @@ static GBytes *chunk_at(struct program *program, const char *path, const char *t
 unsigned program_overruns(struct program *program, unsigned more)
 {
     return atomic_fetch_add(&program->overruns, more) + more;
+}
+
+void program_forget_overruns(struct program *program)
+{
+    program->overruns = 0;
 }
 
 static GBytes *module_chunk(struct program *program, const char *module, struct caucus_error *error)

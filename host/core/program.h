@@ -33,6 +33,7 @@ const char *program_folder(const struct program *program);
 unsigned program_revision(const struct program *program);
 /* How often the top level of this revision has overrun, after adding `more`. */
 unsigned program_overruns(struct program *program, unsigned more);
+void program_forget_overruns(struct program *program);
 
 /* Lends `use` the compiled script, or with `module`, that file relative to the script's folder.
  * From then on the file is watched, even if it is missing; then an embedded file of that name

@@ -198,6 +198,21 @@ describe("a fleet", function()
     assert.are.equal(2, #host:log "--cpu-limit")
   end)
 
+  it("takes mended settings after others made the top level endless", function()
+    local function picking(pick)
+      local settings = ("settings = { pick = %q }"):format(pick)
+      return list(entry("a", settings), entry("b", settings))
+    end
+    local script = AGENT .. "while caucus.settings.pick == 'never' do end"
+    local host = spawn(picking "a", { ["team/agent.lua"] = script }, "--cpu-limit", "0.05")
+    listening { "a", "b" }
+    host.folder:save("team/fleet.lua", picking "never")
+    host:wait_until(function() return #host:log "--cpu-limit" == 2 end, "both refusals")
+    host.folder:save("team/fleet.lua", picking "b")
+    host:wait_for_output "start\ta\treload\tb"
+    host:wait_for_output "start\tb\treload\tb"
+  end)
+
   it("holds elections and reloads across four #threads", function()
     local ids, fleet = crowd_of(40)
     local host = spawn(fleet, {}, "--threads", "4")
