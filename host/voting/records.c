@@ -80,6 +80,15 @@ static void restore_row(struct voter *voter, sqlite3_stmt *row)
     }
 }
 
+bool records_have_ballot(struct database *database, int64_t agent)
+{
+    return database_number(database,
+                           database_query(database,
+                                          "SELECT 1 FROM voters JOIN elections ON voter = number "
+                                          "WHERE agent = ? AND ballot IS NOT NULL",
+                                          "i", agent));
+}
+
 void records_restore(struct database *database, struct voter *voter)
 {
     sqlite3_stmt *row = database_query(database,

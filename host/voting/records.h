@@ -12,6 +12,8 @@ void records_enrol(struct database *database, struct voter *voter, int64_t agent
                    const char *service);
 void records_write_voter(struct database *database, const struct voter *voter);
 
+/* Whether the agent has a ballot, for any service, that has not settled. */
+bool records_have_ballot(struct database *database, int64_t agent);
 /* Creates the voter's unfinished elections, without advancing them. */
 void records_restore(struct database *database, struct voter *voter);
 void records_write_election(struct database *database, struct election *election);

@@ -156,11 +156,22 @@ static bool admit(struct agent *agent, const struct script *script, struct caucu
     return true;
 }
 
+/* A script with none of our handlers can still have left one, by voting.submit_vote. */
+static bool owes_ballot(struct agent *agent)
+{
+    int64_t number = store_agent_number(agent, NULL);
+    if (!number)
+        return false;
+    struct database *database = journal_database(journal_of(agent->worker, NULL));
+    bool found = records_have_ballot(database, number);
+    return database_failed(database, NULL) || found; /* enrolling reports a failure */
+}
+
 static void start(struct agent *agent)
 {
     bool listens = script_has(agent->script, "choose") || script_has(agent->script, "on_result");
-    bool reports = listens || script_has(agent->script, "on_vote");
-    if (!reports || !config_service_url(agent->worker->config, SERVICE_QUERY, NULL))
+    if (!config_service_url(agent->worker->config, SERVICE_QUERY, NULL) ||
+        !(listens || script_has(agent->script, "on_vote") || owes_ballot(agent)))
         return;
     struct voter *voter = voter_of(agent);
     struct caucus_error why;

@@ -43,6 +43,19 @@ describe("after kill -9", function()
     end)
   end
 
+  it("a ballot from submit_vote is sent, though the script has no handler for voting", function()
+    service:fail("submit-vote", { hold = true }, 1)
+    local task = service:open_election { peers = { "agent-a" }, invite = false }
+    local body = ("voting.submit_vote(%q, 'agent-a')"):format(task.id)
+    local agent = common.start_running(service, body)
+    task:wait_for_attempts(1)
+    agent:kill()
+    agent:save "function on_start() end"
+    agent:restart()
+    assert.are.same({ selected_option = "agent-a" }, task:wait_for_vote(agent.id))
+    common.assert_one_ballot(task)
+  end)
+
   it("while the task is open, its result still arrives", function()
     local agent = service:start_agent(common.VOTER)
     local task = common.open_unfinished(service, agent)
