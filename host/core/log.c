@@ -8,6 +8,8 @@
 
 /* Masking a word this short would garble the log, and give the word away by doing so. */
 enum { SHORTEST_SECRET = 4 };
+/* A message may have been cut short within a secret, so this much of its start is masked too. */
+enum { TELLING_START = 16 };
 enum { QUOTA_LINES = 20, QUOTA_SECONDS = 10 };
 
 const char *const log_level_names[] = {"debug", "info", "warn", "error", NULL};
@@ -71,20 +73,29 @@ bool log_wants(const struct log *log, enum caucus_level level)
     return (log->sink || log->tap.read) && level >= log->level;
 }
 
-/* The length of the longest secret that `text` starts with, or 0. The last one to sort no later
- * than the text is either that, or shares with it all that a shorter one could match. */
+static size_t shared_length(GTreeNode *node, const char *text)
+{
+    const char *secret = node ? g_tree_node_key(node) : "";
+    size_t length = 0;
+    while (secret[length] && secret[length] == text[length])
+        length++;
+    return length;
+}
+
+/* How much of the start of `text` to mask. Its two neighbours in the order share the most with
+ * it, and a whole secret that it starts with is, or also starts, the earlier one. */
 static size_t secret_at(GTree *secrets, const char *text)
 {
     g_autofree char *stem = NULL;
     for (;;) {
         GTreeNode *after = g_tree_upper_bound(secrets, text);
-        GTreeNode *last = after ? g_tree_node_previous(after) : g_tree_node_last(secrets);
-        const char *secret = last ? g_tree_node_key(last) : "";
-        size_t shared = 0;
-        while (secret[shared] && secret[shared] == text[shared])
-            shared++;
+        GTreeNode *before = after ? g_tree_node_previous(after) : g_tree_node_last(secrets);
+        size_t shared = shared_length(before, text), most = MAX(shared, shared_length(after, text));
+        if (most >= TELLING_START)
+            return most;
         if (shared < SHORTEST_SECRET)
             return 0;
+        const char *secret = g_tree_node_key(before);
         if (!secret[shared])
             return shared;
         g_free(stem);

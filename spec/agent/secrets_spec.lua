@@ -30,6 +30,18 @@ describe("secrets", function()
     end)
   end
 
+  it("stay out of the log when a message is cut short within one", function()
+    local service = support.upstream { redis = support.redis() }
+    local token = ("s3cret"):rep(500)
+    local agent = service:start_agent(common.VOTER, { env = { VOTING_TOKEN = token } })
+    service:fail("submit-vote", function(request)
+      return { status = 401, json = { error = "bad " .. request.headers.authorization } }
+    end, 1)
+    common.hold_election(service, agent)
+    agent:wait_for_log "bad Bearer ***"
+    assert_hidden(agent)
+  end)
+
   it("in a service's URL go as basic authentication, and stay out of the log", function()
     local service = support.upstream { redis = support.redis(), one_url = true }
     local url = service:environment().VOTING_URL:gsub("//", "//ann:s3cret%%2F@")

@@ -21,6 +21,15 @@ static void test_secrets_within_secrets(void)
     log_free(log);
 }
 
+static void test_secret_cut_short(void)
+{
+    struct log *log = log_new(CAUCUS_INFO, NULL, NULL);
+    log_hide(log, "0123456789abcdefghijklmnopqrstuvwxyz");
+    assert_masked(log, "bad 0123456789abcdefghij", "bad ***");
+    assert_masked(log, "0123456789abcdefghij~ and 0123456789", "***~ and 0123456789");
+    log_free(log);
+}
+
 static void fill(char *text, int length)
 {
     for (int i = 0; i < length; i++)
@@ -55,6 +64,7 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/log/secrets-within-secrets", test_secrets_within_secrets);
+    g_test_add_func("/log/secret-cut-short", test_secret_cut_short);
     g_test_add_func("/log/random-secrets", test_random_secrets);
     return g_test_run();
 }
