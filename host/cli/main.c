@@ -42,10 +42,19 @@ static bool take_name(const struct command *command, char **words)
     return true;
 }
 
+static bool is_switch(const struct option *table, const char *name)
+{
+    const struct option *option = table ? options_find(table, name) : NULL;
+    return option && option->kind == OPTION_SWITCH;
+}
+
 static bool takes_value(const char *word)
 {
-    const struct option *option = options_find(config_options, word + strspn(word, "-"));
-    return !strchr(word, '=') && (!option || option->kind != OPTION_SWITCH);
+    const char *name = word + strspn(word, "-");
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        if (is_switch(commands[i]->options, name))
+            return false;
+    return !strchr(word, '=') && !is_switch(config_options, name);
 }
 
 /* Flags may come first. NULL if the first other word is no command. */

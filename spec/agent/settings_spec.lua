@@ -59,6 +59,13 @@ describe("caucus run", function()
     end)
   end
 
+  it("takes a command's own switch before its name", function()
+    local files = { ["agent.lua"] = "function choose() return 'agent-b' end" }
+    local run = support.run({ "--json", "elect", "agent.lua" }, { files = files })
+    assert.are.equal(0, run.status)
+    assert.matches('"winners":["agent-b"]', run.stdout, 1, true)
+  end)
+
   it("refuses an id that is given twice", function()
     assert_refused(common.VOTER, { args = { "--id=twin", "--id=twin" } }, "twin")
   end)
