@@ -29,11 +29,19 @@ static bool add_agents(struct caucus_host *host, const struct invocation *invoca
     return true;
 }
 
+/* As opposed to a SUBJECT_ID that happens to be in the environment. */
+static bool has_id_flag(const GPtrArray *ids)
+{
+    g_autofree char *inherited = g_strdup(g_getenv("SUBJECT_ID"));
+    return ids->len > 1 ||
+           (ids->len == 1 && (!inherited || strcmp(ids->pdata[0], g_strstrip(inherited)) != 0));
+}
+
 static enum exit_code run(struct invocation *invocation)
 {
     const struct run_options *chosen = invocation->options;
     unsigned scripts = invocation->arguments->len;
-    if (chosen->fleet && (scripts > 0 || chosen->ids->len > (g_getenv("SUBJECT_ID") ? 1 : 0)))
+    if (chosen->fleet && (scripts > 0 || has_id_flag(chosen->ids)))
         return cli_usage_error(invocation, "a fleet file names the scripts and ids itself");
     if (!chosen->fleet && scripts != 1)
         return cli_usage_error(invocation, "give one script, or --fleet FILE for several");

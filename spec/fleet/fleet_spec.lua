@@ -133,6 +133,17 @@ describe("a fleet", function()
     end
   end)
 
+  it("refuses --id, but overlooks SUBJECT_ID", function()
+    local options = {
+      env = { SUBJECT_ID = "stray" },
+      files = { ["fleet.lua"] = list(entry "a"), ["agent.lua"] = "on_start = print" },
+    }
+    local refused = support.run({ "--fleet", "fleet.lua", "--id", "b" }, options)
+    assert.are.equal(2, refused.status)
+    assert.matches("names the scripts and ids itself", refused.stderr)
+    support.spawn({ "--fleet", "fleet.lua" }, options):wait_for_output "start"
+  end)
+
   it("stays as it is when an edit is bad", function()
     local host = spawn(list(entry "old"), broken)
     listening { "old" }
