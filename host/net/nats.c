@@ -62,13 +62,11 @@ static void send_order(const struct nats_subscription *subscription, enum nats_v
     struct nats *nats = subscription->nats;
     if (!nats->link)
         return;
-    struct nats_order *order =
-        nats_order_new(verb, (const char *const[]){subscription->subject, NULL}, NULL);
-    order->id = subscription->id;
-    order->queue = g_strdup(subscription->queue);
-    order->confirm = verb == NATS_VERB_SUBSCRIBE;
-    nats->unanswered += order->confirm;
-    nats_link_send(nats->link, order);
+    struct nats_order order = {verb, subscription->id, .confirm = verb == NATS_VERB_SUBSCRIBE,
+                               .subjects = (const char *const[]){subscription->subject, NULL},
+                               .queue = subscription->queue};
+    nats->unanswered += order.confirm;
+    nats_link_send(nats->link, nats_order_new(&order));
 }
 
 /* Takes `subject`. */

@@ -85,7 +85,7 @@ static void clear_news(struct news *news)
 
 static size_t cost(const struct nats_order *order)
 {
-    return MESSAGE_BYTES + (order->message ? g_bytes_get_size(order->message) : 0);
+    return MESSAGE_BYTES + order->length;
 }
 
 static struct nats_link *retain(struct nats_link *link)

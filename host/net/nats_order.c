@@ -2,11 +2,62 @@
 
 #include <string.h>
 
-struct nats_order *nats_order_new(enum nats_verb verb, const char *const *subjects, GBytes *message)
+/* Hands out the bytes of a block. Without a block, it only adds them up. */
+struct packer {
+    char *block;
+    size_t used;
+};
+
+static void *reserve(struct packer *packer, size_t size)
 {
-    struct nats_order *order = g_new(struct nats_order, 1);
-    *order = (struct nats_order){
-        .verb = verb, .subjects = g_strdupv((char **)subjects), .message = message};
+    void *place = packer->block ? packer->block + packer->used : NULL;
+    packer->used += (size + sizeof(void *) - 1) / sizeof(void *) * sizeof(void *);
+    return place;
+}
+
+static const void *pack(struct packer *packer, const void *data, size_t size)
+{
+    void *place = reserve(packer, size);
+    return place && size ? memcpy(place, data, size) : NULL;
+}
+
+static const char *pack_text(struct packer *packer, const char *text)
+{
+    return text ? pack(packer, text, strlen(text) + 1) : NULL;
+}
+
+static const char *const *pack_list(struct packer *packer, const char *const *list)
+{
+    size_t count = list ? g_strv_length((char **)list) + 1 : 0;
+    const char **copy = count ? reserve(packer, count * sizeof *copy) : NULL;
+    for (size_t i = 0; i < count; i++) {
+        const char *text = pack_text(packer, list[i]);
+        if (copy)
+            copy[i] = text;
+    }
+    return copy;
+}
+
+static struct nats_order pack_order(struct packer *packer, struct nats_order order)
+{
+    order.subjects = pack_list(packer, order.subjects);
+    order.headers = pack_list(packer, order.headers);
+    order.queue = pack_text(packer, order.queue);
+    order.reply = pack_text(packer, order.reply);
+    order.data = order.shared ? g_bytes_get_data(order.shared, &order.length)
+                              : pack(packer, order.data, order.length);
+    return order;
+}
+
+/* One allocation, since a reply is often three small messages that another thread frees. */
+struct nats_order *nats_order_new(const struct nats_order *draft)
+{
+    struct packer measure = {.used = sizeof *draft};
+    pack_order(&measure, *draft);
+    struct nats_order *order = g_malloc(measure.used);
+    *order = pack_order(&(struct packer){(char *)order, sizeof *order}, *draft);
+    if (order->shared)
+        g_bytes_ref(order->shared);
     return order;
 }
 
@@ -20,11 +71,7 @@ void nats_order_refuse(struct nats_order *order, const char *subject, const char
 
 void nats_order_free(struct nats_order *order)
 {
-    g_strfreev(order->subjects);
-    g_free(order->queue);
-    g_free(order->reply);
-    g_strfreev(order->headers);
-    g_bytes_unref(order->message);
+    g_bytes_unref(order->shared);
     g_free(order->refusal);
     g_free(order);
 }
@@ -49,7 +96,7 @@ static const char *named_subject(const struct nats_order *order, const char *com
     if (!name)
         return NULL;
     name += strlen(lead);
-    for (char **subject = order->subjects; *subject; subject++)
+    for (const char *const *subject = order->subjects; *subject; subject++)
         if (g_str_has_prefix(name, *subject) && name[strlen(*subject)] == '"')
             return *subject;
     return NULL;

@@ -5,23 +5,24 @@
 
 enum nats_verb { NATS_VERB_SUBSCRIBE, NATS_VERB_UNSUBSCRIBE, NATS_VERB_PUBLISH };
 
+/* One block holds it and all that it points to, except `shared` and `refusal`. */
 struct nats_order {
     enum nats_verb verb;
-    size_t id;    /* of the subscription, or of whoever waits */
-    bool confirm; /* it is answered even if all goes well */
-    char **subjects;
-    char *queue;
-    char *reply, **headers;
-    GBytes *message;
+    size_t id;                   /* of the subscription, or of whoever waits */
+    bool confirm;                /* it is answered even if all goes well */
+    const char *const *subjects; /* checked; ends in NULL */
+    const char *queue, *reply;
+    const char *const *headers;
+    const void *data;
+    size_t length;
+    GBytes *shared;              /* optional, and in place of a copy of the data */
     char *refusal;               /* NULL unless it failed, or may have */
     const char *refused_subject; /* one of `subjects`, if it is certain */
     GList link;
 };
 
-/* Copies `subjects`, which are checked and end in NULL. Takes `message`, which may be NULL. The
- * order owns whatever else is put in it. */
-struct nats_order *nats_order_new(enum nats_verb verb, const char *const *subjects,
-                                  GBytes *message);
+/* A lasting copy of `draft`. */
+struct nats_order *nats_order_new(const struct nats_order *draft);
 /* The first refusal stands. */
 void nats_order_refuse(struct nats_order *order, const char *subject, const char *refusal);
 void nats_order_free(struct nats_order *order);

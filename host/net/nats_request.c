@@ -46,14 +46,15 @@ static bool publish(struct nats *nats, const struct nats_outgoing *message,
 {
     if (!nats_can_publish(nats, message, error))
         return false;
-    struct nats_order *order =
-        nats_order_new(NATS_VERB_PUBLISH, (const char *const[]){message->subject, NULL},
-                       message->length ? g_bytes_new(message->data, message->length) : NULL);
-    order->id = request ? request->id : 0;
-    order->confirm = request && !request->inbox;
-    order->reply = g_strdup(message->reply);
-    order->headers = g_strdupv((char **)message->headers);
-    nats_link_send(nats->link, order);
+    struct nats_order order = {NATS_VERB_PUBLISH,
+                               request ? request->id : 0,
+                               .confirm = request && !request->inbox,
+                               .subjects = (const char *const[]){message->subject, NULL},
+                               .reply = message->reply,
+                               .headers = message->headers,
+                               .data = message->data,
+                               .length = message->length};
+    nats_link_send(nats->link, nats_order_new(&order));
     return true;
 }
 
@@ -161,11 +162,9 @@ struct nats_request *nats_broadcast(struct nats *nats, const char *const *subjec
         fail_soon(request, &error);
         return request;
     }
-    struct nats_order *order =
-        nats_order_new(NATS_VERB_PUBLISH, subjects, data ? g_bytes_ref(data) : NULL);
-    order->id = request->id;
-    order->confirm = true;
-    nats_link_send(nats->link, order);
+    struct nats_order order = {NATS_VERB_PUBLISH, request->id, .confirm = true,
+                               .subjects = subjects, .shared = data};
+    nats_link_send(nats->link, nats_order_new(&order));
     return request;
 }
 

@@ -31,13 +31,13 @@ static natsStatus subscribe(struct nats_wire *wire, const struct nats_order *ord
 static natsStatus publish(struct nats_wire *wire, const struct nats_order *order,
                           const char *subject)
 {
-    size_t length = 0;
-    const char *data = order->message ? g_bytes_get_data(order->message, &length) : NULL;
     if (!order->reply && !order->headers)
-        return natsConnection_Publish(wire->connection, subject, data, (int)length);
+        return natsConnection_Publish(wire->connection, subject, order->data, (int)order->length);
     natsMsg *message = NULL;
-    natsStatus status = natsMsg_Create(&message, subject, order->reply, data, (int)length);
-    for (char **header = order->headers; status == NATS_OK && header && *header; header += 2)
+    natsStatus status =
+        natsMsg_Create(&message, subject, order->reply, order->data, (int)order->length);
+    for (const char *const *header = order->headers; status == NATS_OK && header && *header;
+         header += 2)
         status = natsMsgHeader_Add(message, header[0], header[1]);
     if (status == NATS_OK)
         status = natsConnection_PublishMsg(wire->connection, message);
@@ -61,7 +61,7 @@ static natsStatus carry_out(struct nats_wire *wire, const struct nats_order *ord
 static natsStatus send_order(struct nats_wire *wire, struct nats_order *order)
 {
     natsStatus status = NATS_OK;
-    for (char **subject = order->subjects; *subject && status == NATS_OK; subject++) {
+    for (const char *const *subject = order->subjects; *subject && status == NATS_OK; subject++) {
         status = *wire->abandoned ? NATS_CONNECTION_CLOSED : carry_out(wire, order, *subject);
         if (status == NATS_MAX_PAYLOAD) {
             nats_order_refuse(order, *subject,
@@ -87,7 +87,7 @@ static natsStatus probe(struct nats_wire *wire, const GQueue *batch)
         const struct nats_order *order = each->data;
         if (order->verb != NATS_VERB_SUBSCRIBE || order->refusal || order->queue)
             continue;
-        for (char **subject = order->subjects; *subject; subject++) {
+        for (const char *const *subject = order->subjects; *subject; subject++) {
             natsSubscription *second = NULL;
             natsConnection_SubscribeSync(&second, wire->connection, *subject);
             natsSubscription_Destroy(second);

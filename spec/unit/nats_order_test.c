@@ -35,8 +35,8 @@ static void a_header_stays_on_its_line(void)
 
 static struct nats_order *add(GQueue *orders, enum nats_verb verb, const char *subject)
 {
-    struct nats_order *order = nats_order_new(verb, (const char *const[]){subject, NULL}, NULL);
-    order->confirm = true;
+    struct nats_order *order = nats_order_new(&(struct nats_order){
+        verb, .confirm = true, .subjects = (const char *const[]){subject, NULL}});
     list_append(orders, &order->link, order);
     return order;
 }
