@@ -13,7 +13,7 @@ local llm = {}
 ---@field name string
 ---@field description? string
 ---@field parameters? table # A JSON Schema for its arguments.
----@field run fun(arguments: table): any, string?, caucus.Code? # May wait.
+---@field run fun(arguments: table, call_id?: string): any, string?, caucus.Code? # May wait.
 
 ---@alias llm.Check fun(answer: any): any, string?
 ---@alias llm.Guard llm.Check | { check: llm.Check, redact?: fun(text: string): string }

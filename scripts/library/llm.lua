@@ -163,7 +163,7 @@ local function run_tool(tools, call)
     problem = "there is no tool called " .. tostring(wanted.name)
     for _, tool in ipairs(tools) do
       if tool.name == wanted.name then
-        result, problem = tool.run(arguments)
+        result, problem = tool.run(arguments, call.id)
       end
     end
   end
