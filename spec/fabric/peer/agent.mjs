@@ -3,6 +3,9 @@
 import { createHash, createPublicKey, verify } from "node:crypto";
 import { connect, headers } from "nats";
 
+const ACK = '{"type":"status","data":"ack"}';
+const TRACE_ID = /^[0-9a-f]{32}$/;
+
 const hold = Number(process.env.HOLD ?? 0) * 1000;
 const nats = await connect({ servers: process.env.NATS_URL });
 const service = await nats.services.add({
@@ -44,14 +47,21 @@ function refuse(message, code, reason) {
 
 async function answer(message) {
   const text = message.string();
-  const { prompt } = text.trimStart().startsWith("{") ? JSON.parse(text) : { prompt: text };
+  const { prompt, attachments, thread_id, root_id } =
+    text.trimStart().startsWith("{") ? JSON.parse(text) : { prompt: text };
+  if (attachments?.length) return refuse(message, 400, "no attachments");
   if (typeof prompt !== "string" || !prompt) return refuse(message, 400, "no prompt");
   if (message.headers?.has("Agent-Sender") && !isGenuine(message)) {
     return refuse(message, 401, "sender rejected");
   }
-  message.respond('{"type":"status","data":"ack"}');
+  if ((thread_id || root_id) && !(TRACE_ID.test(thread_id) && TRACE_ID.test(root_id))) {
+    return refuse(message, 400, "bad trace ids");
+  }
+  message.respond(ACK);
+  const keepAlive = setInterval(() => message.respond(ACK), 30000);
   if (hold) await new Promise((wake) => setTimeout(wake, hold));
   message.respond(JSON.stringify({ type: "response", data: `echo: ${prompt}` }));
+  clearInterval(keepAlive);
 }
 
 service.addEndpoint("prompt", {
