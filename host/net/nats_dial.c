@@ -1,5 +1,6 @@
 #include "net/nats_dial.h"
 
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -145,10 +146,23 @@ static natsConnection *connect_with(const struct nats_dial *dial, const struct c
     return connection;
 }
 
+/* nats.c frees messages on a thread of its own, which would interrupt a busy loop for each one. Its
+ * housekeeping threads start here and inherit a policy under which they wait their turn. */
+static void start_library(void)
+{
+    const struct sched_param plain = {0};
+    bool demoted =
+        sched_getscheduler(0) == SCHED_OTHER && sched_setscheduler(0, SCHED_BATCH, &plain) == 0;
+    nats_Open(-1);
+    if (demoted)
+        sched_setscheduler(0, SCHED_OTHER, &plain);
+}
+
 /* The file is read for each attempt, so that renewed credentials take effect. */
 natsConnection *nats_dial(const struct nats_dial *dial, natsConnectionHandler closed, void *context,
                           struct caucus_error *error)
 {
+    start_library();
     struct creds creds = {0};
     natsConnection *connection = NULL;
     if (!dial->creds_file || creds_read(dial->creds_file, &creds, error))
