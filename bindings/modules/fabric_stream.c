@@ -20,6 +20,14 @@ struct stream {
     bool questions_only;
 };
 
+/* A trusted script's finalizer can still hold a stream that has been collected. */
+static struct stream *check_stream(lua_State *L)
+{
+    struct stream *stream = luaL_checkudata(L, 1, STREAM_TYPE);
+    luaL_argexpected(L, stream->consultation, 1, "live stream");
+    return stream;
+}
+
 static json_t *take_chunk(struct stream *stream)
 {
     json_t *chunk;
@@ -59,7 +67,7 @@ static void forget_wait(void *stream)
 /* stream:next() -> chunk | nil at the end | nil, message, code. Yields. */
 static int stream_next(lua_State *L)
 {
-    struct stream *stream = luaL_checkudata(L, 1, STREAM_TYPE);
+    struct stream *stream = check_stream(L);
     if (stream->wait)
         raise_error(L, "another call is waiting on this stream");
     stream->wait = wait_begin(L);
@@ -70,7 +78,7 @@ static int stream_next(lua_State *L)
 /* stream:answer(question, [text], [options]) -> true | nil, message, code */
 static int stream_answer(lua_State *L)
 {
-    const struct stream *stream = luaL_checkudata(L, 1, STREAM_TYPE);
+    const struct stream *stream = check_stream(L);
     check_options(L, 4, (const char *const[]){"attachments", NULL});
     luaL_argexpected(L, lua_istable(L, 2) && lua_getfield(L, 2, "reply_subject") == LUA_TSTRING, 2,
                      "question");
@@ -84,7 +92,7 @@ static int stream_answer(lua_State *L)
 /* stream:result() -> what has arrived so far */
 static int stream_result(lua_State *L)
 {
-    const struct stream *stream = luaL_checkudata(L, 1, STREAM_TYPE);
+    const struct stream *stream = check_stream(L);
     json_push_owned(L, consultation_reply(stream->consultation));
     return 1;
 }
@@ -92,7 +100,7 @@ static int stream_result(lua_State *L)
 /* stream:close() */
 static int stream_close(lua_State *L)
 {
-    const struct stream *stream = luaL_checkudata(L, 1, STREAM_TYPE);
+    const struct stream *stream = check_stream(L);
     consultation_cancel(stream->consultation);
     return 0;
 }

@@ -162,9 +162,15 @@ struct instance *instance_find(const struct agent *agent)
 
 /* The capability */
 
+/* A rehearsal, such as `caucus elect`, has no NATS and leaves on_prompt unused. */
+static bool takes_prompts(const struct agent *agent, const struct script *script)
+{
+    return script_has(script, PROMPT_HANDLER) && !agent->worker->config->local_bus;
+}
+
 static bool admit(struct agent *agent, const struct script *script, struct caucus_error *error)
 {
-    if (!script_has(script, PROMPT_HANDLER))
+    if (!takes_prompts(agent, script))
         return true;
     if (!agent->worker->config->nats_url)
         return fail(error, CAUCUS_INVALID, "%s has " PROMPT_HANDLER ", so it needs NATS_URL",
@@ -184,7 +190,7 @@ static void stop(struct agent *agent)
 
 static void start(struct agent *agent)
 {
-    if (!script_has(agent->script, PROMPT_HANDLER)) {
+    if (!takes_prompts(agent, agent->script)) {
         stop(agent);
         return;
     }

@@ -202,10 +202,10 @@ static void close_as(struct reply *reply, enum reply_status status, const char *
     instance->prompts.errors += status != REPLY_OK;
     instance->fabric->prompts[status == REPLY_OK ? PROMPT_ANSWERED : PROMPT_FAILED]++;
     instance->prompts.seconds += fmax(clock_wall() - reply->arrived_at, 0);
-    while (reply->questions.head) {
+    for (struct question *question; (question = list_shift(&reply->questions));) {
         struct caucus_error over;
         fail(&over, CAUCUS_CANCELLED, "the reply has ended");
-        settle(reply->questions.head->data, NULL, &over);
+        settle(question, NULL, &over);
     }
     if (reply->harness.name)
         record_served(instance->fabric, trace_of(reply->scope), reply->harness, clock_wall(),
@@ -221,13 +221,18 @@ void reply_close(struct reply *reply, enum reply_status status, const char *fail
         close_as(reply, status, failure, status == REPLY_OK ? "ok" : "error");
 }
 
+static void acknowledge(struct reply *reply)
+{
+    put(reply, ACK, strlen(ACK), NULL);
+    timer_start(reply->instance->fabric->loop, &reply->timer,
+                fmin(reply->instance->profile.heartbeat, KEEP_ALIVE_SECONDS));
+}
+
 static void on_timer(struct timer *timer)
 {
     struct reply *reply = OWNER(timer, struct reply, timer);
     if (!reply->closed) {
-        put(reply, ACK, strlen(ACK), NULL);
-        timer_start(reply->instance->fabric->loop, timer,
-                    fmin(reply->instance->profile.heartbeat, KEEP_ALIVE_SECONDS));
+        acknowledge(reply);
         return;
     }
     try_to_terminate(reply);
@@ -321,7 +326,7 @@ void reply_begin(struct instance *instance, const struct nats_message *request,
     instance->fabric->open_replies++;
     instance->unread_bytes += request->length;
     trace_enter(&reply->scope, &admission->trace);
-    on_timer(&reply->timer);
+    acknowledge(reply);
 
     struct call_request call = {PROMPT_HANDLER, .time_limit = agent->worker->config->time_limit,
                                 .wants_value = true, .native = true, .scope = reply->scope};

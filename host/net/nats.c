@@ -74,8 +74,9 @@ static struct nats_subscription *new_subscription(struct nats *nats, char *subje
                                                   nats_receiver *receive, void *context)
 {
     struct nats_subscription *subscription = g_new(struct nats_subscription, 1);
-    *subscription = (struct nats_subscription){
-        .nats = nats, .subject = subject, .receive = receive, .context = context};
+    *subscription =
+        (struct nats_subscription){.nats = nats, .receive = receive, .context = context};
+    subscription->subject = subject;
     return subscription;
 }
 

@@ -196,6 +196,13 @@ describe("an agent with on_prompt", function()
     support.eventually(function() return ended == 1000 end, "all the replies")
   end)
 
+  it("answers 429 past 10,000 open prompts", function()
+    wire.start_agent(nats, [[function on_prompt() require("caucus").sleep(math.huge) end]],
+      { args = { "--grace=0" } })
+    nats.connection:write(("PUB %s _INBOX.unread 1\r\nx\r\n"):format(wire.ADDRESS):rep(10000))
+    assert.are.same({ "429 the agent has too many prompts open", "end" }, wire.prompt(nats, "x"))
+  end)
+
   it("publishes nothing to a reply subject that is no inbox", function()
     local agent = wire.start_agent(nats, ECHO)
     local votes = nats:subscribe "agent-b"
@@ -232,10 +239,19 @@ describe("an agent with on_prompt", function()
       ["fabric_trust"] = { "--id=a", "--nats-url", nats.url, "--set=fabric_trust=yes" },
       ["did you mean"] = { "--id=a", "--nats-url", nats.url, "--set=fabric_trusted=signed" },
     } do
-      local run = support.run({ "a.lua", table.unpack(arguments) }, { files = { ["a.lua"] = ECHO } })
+      local run = support.run({ "a.lua", table.unpack(arguments) },
+        { files = { ["a.lua"] = ECHO } })
       assert.are.equal(2, run.status)
       assert.matches(complaint, run.stderr, 1, true)
     end
+  end)
+end)
+
+describe("a voter with on_prompt", function()
+  it("can be tried with no servers", function()
+    local source = ECHO .. " function choose(info) return require('voting').options(info)[1] end"
+    local run = support.run({ "elect", "a.lua" }, { files = { ["a.lua"] = source } })
+    assert.are.equal(0, run.status)
   end)
 end)
 

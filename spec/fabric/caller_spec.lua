@@ -37,8 +37,10 @@ describe("caucus.fabric", function()
     local common = { kind = "fake", owner = "local", description = "", verified = false,
       attachments_ok = true, signature_required = false, instances = 1 }
     assert.are.same({
-      support.merge(common, { address = "agents.prompt.a.local.y", name = "y", signature_required = true }),
-      support.merge(common, { address = "agents.prompt.b.local.x", name = "x", max_payload = 2048, instances = 2 }),
+      support.merge(common,
+        { address = "agents.prompt.a.local.y", name = "y", signature_required = true }),
+      support.merge(common,
+        { address = "agents.prompt.b.local.x", name = "x", max_payload = 2048, instances = 2 }),
     }, agents)
     assert.are.same({ "duplicate", "not_found", "not_found", "odd" }, codes)
   end)
@@ -84,7 +86,9 @@ describe("caucus.fabric", function()
 
   it("gives each failure a code, and the text so far", function()
     local steered = nats:subscribe "agent-b"
-    local function failure(code) return { ["Nats-Service-Error-Code"] = code, ["Nats-Service-Error"] = "no" } end
+    local function failure(code)
+      return { ["Nats-Service-Error-Code"] = code, ["Nats-Service-Error"] = "no" }
+    end
     local endings = {
       silent = {},
       forbidden = { "", failure(403) },
@@ -92,7 +96,8 @@ describe("caucus.fabric", function()
       broken = { "", failure(500) },
       gap = { '{"type":"response","data":"\\ud83d"}' },
       headed = { "", { X = "y" } },
-      steering = { { type = "query", data = { id = "1", reply_subject = "agent-b", prompt = "?" } } },
+      steering =
+        { { type = "query", data = { id = "1", reply_subject = "agent-b", prompt = "?" } } },
     }
     wire.fake_agent(nats, function(send, request)
       local ending = endings[json.decode(request.data).prompt]
@@ -102,7 +107,8 @@ describe("caucus.fabric", function()
     local outcomes = wire.call(nats, ([[
       local agent, outcomes = fabric.find(%q), {}
       for name in ("silent forbidden busy broken gap headed steering"):gmatch "%%a+" do
-        local _, message, code, partial = fabric.ask(agent, name, { silence = name == "silent" and 1 or 60 })
+        local _, message, code, partial =
+          fabric.ask(agent, name, { silence = name == "silent" and 1 or 60 })
         assert(partial.text == "so far")
         outcomes[name] = partial.status and code .. ", " .. message or code
       end
@@ -111,7 +117,8 @@ describe("caucus.fabric", function()
       return outcomes]]):format(FAKE))
     assert.are.same({
       silent = "timeout", forbidden = "refused, the agent answered 403: no",
-      busy = "overloaded, the agent answered 429: later", broken = "failed, the agent answered 500: no",
+      busy = "overloaded, the agent answered 429: later",
+      broken = "failed, the agent answered 500: no",
       gap = "bad_reply", headed = "bad_reply", steering = "bad_reply", gone = "not_found",
       slow = "the reply did not end within 0.01 s",
     }, outcomes)
@@ -154,13 +161,16 @@ describe("caucus.fabric", function()
         problem("x", { attachments = { { filename = "../a", content = "" } } }),
         (select(2, fabric.ask("x", "x"))),
       }]])
-    for i, words in ipairs { "cannot be empty", "UTF-8", "1 to 256", "a list", "no folder", "NATS_URL" } do
+    for i, words in ipairs {
+      "cannot be empty", "UTF-8", "1 to 256", "a list", "no folder", "NATS_URL"
+    } do
       assert.matches(words, problems[i], 1, true)
     end
   end)
 
   it("finds ScratchPad references, and passes them on unchanged", function()
-    local short, full = wire.fixture "scratchpad/reference-short-v1.json", wire.fixture "scratchpad/reference-v2.json"
+    local short = wire.fixture "scratchpad/reference-short-v1.json"
+    local full = wire.fixture "scratchpad/reference-v2.json"
     if not short then return pending "the fixtures are absent" end
     wire.start_agent(nats, "function on_prompt(prompt) return prompt.text end")
     local text = ("See (%s), sp-ref: and %s."):format(full.token, short.resolved.short)
@@ -179,7 +189,8 @@ describe("caucus.fabric", function()
       local file <close> = assert(io.open("examples/" .. name))
       return file:read "a"
     end
-    wire.start_agent(nats, example "adviser.lua", { id = "main", settings = { fabric_kind = "adviser" } })
+    wire.start_agent(nats, example "adviser.lua",
+      { id = "main", settings = { fabric_kind = "adviser" } })
     local service = support.upstream { nats = nats }
     local voter = service:start_agent(example "advised_voter.lua", { env = nats:environment() })
     local task = service:open_election { peers = { voter.id, "zed" } }

@@ -2,7 +2,8 @@ local support = require "spec.support"
 local wire = require "spec.fabric.wire"
 local json = support.json
 
-local WHO = [[function on_prompt(prompt) return prompt.sender.trust .. " " .. (prompt.sender.id or "") end]]
+local WHO = [[
+  function on_prompt(prompt) return prompt.sender.trust .. " " .. (prompt.sender.id or "") end]]
 local PEER = "spec/fabric/peer/"
 
 local function has_peer()
@@ -70,7 +71,8 @@ describe("with credentials", function()
     if not allowed then return pending "the fixtures are absent" end
     wire.start_agent(nats,
       [[function on_prompt(prompt, reply) return reply:ask "?" .. prompt.sender.id end]],
-      { env = { NATS_URL = nats.url, NATS_CREDS = user.creds }, settings = { fabric_trust = "signed" } })
+      { env = { NATS_URL = nats.url, NATS_CREDS = user.creds },
+        settings = { fabric_trust = "signed" } })
     assert.are.equal("401 signature required", verdict "x")
     assert.are.equal("401 signature required", verdict("x", claim()))
 
@@ -82,6 +84,18 @@ describe("with credentials", function()
     assert.are.same({ "=" .. caller.id, "refused" }, { wire.call(nats, ([[
       return fabric.ask(%q, "x", { on_question = function() return "=" end }).text,
         (select(3, fabric.ask({ address = "forbidden" }, "x")))]]):format(wire.ADDRESS), env) })
+  end)
+
+  it("the file may have a byte order mark and any line ends", function()
+    wire.start_agent(nats, WHO)
+    local file <close> = assert(io.open(user.creds))
+    local text = file:read "a"
+    for _, ending in ipairs { "\r\n", "\r", " \n\n" } do
+      local saved = support.folder():write("a.creds", "\u{feff}" .. text:gsub("\n", ending))
+      local run = support.run { "prompt", wire.ADDRESS, "x", "--nats-url", nats.url,
+        "--nats-creds", saved }
+      assert.are.equal("verified " .. user.id .. "\n", run.stdout)
+    end
   end)
 
   it("a registration for another address is only a claim", function()
@@ -105,7 +119,8 @@ describe("with credentials", function()
       { env = { NATS_URL = nats.url, NATS_CREDS = user.creds } }))
     assert.are.equal("verified in Dover", seen.text)
     assert.are.same({ true, true }, { seen.registered, seen.heartbeat })
-    assert.are.same({ "io.nats.micro.v1.ping_response", seen.info.id }, { seen.ping.type, seen.ping.id })
+    assert.are.same({ "io.nats.micro.v1.ping_response", seen.info.id },
+      { seen.ping.type, seen.ping.id })
     assert.are.equal(1, seen.stats.endpoints[1].num_requests)
   end)
 

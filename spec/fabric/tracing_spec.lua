@@ -47,7 +47,8 @@ describe("tracing", function()
     local fields = json.decode(message.data)
     local sender = json.decode(wire.header(message, "Agent-Sender"))
     assert.are.same({ "TRACE.edges", fields.record_id, fields.record_id, fields.agent }, {
-      sender.sub, sender.nonce, wire.header(message, "Nats-Msg-Id"), sender.account .. "." .. sender.user,
+      sender.sub, sender.nonce, wire.header(message, "Nats-Msg-Id"),
+      sender.account .. "." .. sender.user,
     })
     local schema = wire.fixture("schemas/" .. fields.kind .. ".json")
     if schema then check_schema(fields, schema) end
@@ -80,7 +81,8 @@ describe("tracing", function()
 
   it("sends the ids but no record without credentials, and says so once", function()
     start()
-    local agent = wire.start_agent(nats, PRELUDE .. "function on_prompt() fabric.ask(CHILD, 'x') end")
+    local agent = wire.start_agent(nats,
+      PRELUDE .. "function on_prompt() fabric.ask(CHILD, 'x') end")
     wire.prompt(nats, TRACED)
     wire.prompt(nats, TRACED)
     assert.are.equal(ROOT, json.decode(prompts[2].data).root_id)
@@ -94,7 +96,8 @@ describe("tracing", function()
     wire.start_agent(nats, PRELUDE .. [[
       function on_prompt()
         caucus.sleep(0.01)
-        return json.encode { fabric.trace(), fabric.run_id "fn.7 é", fabric.run_id(), fabric.headers() }
+        return json.encode { fabric.trace(), fabric.run_id "fn.7 é", fabric.run_id(),
+          fabric.headers() }
       end]])
     local traced, fresh = wire.send(nats, TRACED), wire.send(nats, "x")
     assert.are.same({
@@ -161,7 +164,8 @@ describe("tracing", function()
       wire.prompt(nats, support.merge(TRACED, { prompt = status }))
       local first, last = record(2 * i - 1), record(2 * i)
       assert.are.same({ "start", THREAD, ROOT, "claude", "session-1" }, {
-        first.phase, first.thread_id, first.root_id, first.harness, first.harness_thread_id, first.status,
+        first.phase, first.thread_id, first.root_id, first.harness, first.harness_thread_id,
+        first.status,
       })
       assert.are.same({ "end", status }, { last.phase, last.status })
     end

@@ -67,7 +67,7 @@ local function word_for(message)
   return chunk.type == "query" and "? " .. chunk.data.prompt or chunk.data
 end
 
--- Waits for the terminator. Returns the stream in brief, such as { "ack", "text", "500 why", "end" }.
+-- Waits for the terminator. Returns the stream in brief, as in { "ack", "500 why", "end" }.
 function wire.finish(messages)
   support.eventually(function()
     local last = messages[#messages]
@@ -84,7 +84,7 @@ function wire.prompt(...)
   return wire.finish(wire.send(...))
 end
 
--- An Agent-Sender header from `user` (see nats_operator.lua), after any `changes` to what is signed.
+-- An Agent-Sender header from `user` (see nats_operator.lua), with any `changes` signed too.
 function wire.sign(user, payload, changes)
   inboxes = inboxes + 1
   local sender = support.merge({
