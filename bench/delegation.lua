@@ -1,5 +1,5 @@
--- Round trips over RabbitMQ for each CPU second of the caller and the callee: Caucus against aio-pika.
--- It starts a broker of its own, whose CPU is not counted.
+-- Round trips over RabbitMQ for each CPU second of the caller and the callee: Caucus against
+-- aio-pika. It starts a broker of its own, whose CPU is not counted.
 --
 --   lua5.4 bench/delegation.lua    (from the project's root; CAUCUS may name the binary)
 local cleanup = require "spec.support.cleanup"
@@ -31,14 +31,16 @@ local function start_caucus(url, at_once)
   local env = { AMQP_URL = url }
   local callee = support.start_agent(CALLEE, { env = env })
   callee:wait_for_log "taking tasks"
-  return callee, support.start_agent(CALLER, { env = env, args = { "--set", "at_once=" .. at_once } })
+  return callee,
+    support.start_agent(CALLER, { env = env, args = { "--set", "at_once=" .. at_once } })
 end
 
 ---@type bench.Start
 local function start_python(url, at_once)
   local callee = support.spawn_program { "/usr/bin/python3", "bench/delegation_peer.py", url }
   callee:wait_for_output "taking tasks"
-  return callee, support.spawn_program { "/usr/bin/python3", "bench/delegation_peer.py", url, at_once }
+  return callee,
+    support.spawn_program { "/usr/bin/python3", "bench/delegation_peer.py", url, at_once }
 end
 
 ---@param process table

@@ -48,7 +48,8 @@ function on_start()
     for i = 1, size do
       tasks[i] = "agent.b"
     end
-    measure("fan-out of " .. size, size, function() return delegation.fan_out(tasks, { payload = event }) end)
+    measure("fan-out of " .. size, size,
+      function() return delegation.fan_out(tasks, { payload = event }) end)
   end
   os.exit(0)
 end

@@ -90,8 +90,10 @@ static int send_tasks(lua_State *L, struct fan_out_terms *terms, mail_answer *an
         fan_out_start(agent->worker, agent, json_object_get(both, "tasks"),
                       json_object_get(both, "payload"), terms, answer, wait, &error);
     json_decref(both);
-    if (!fan_out)
+    if (!fan_out && error.code == CAUCUS_INVALID)
         raise_error(L, "%s", error.message);
+    if (!fan_out)
+        wait_fail(wait, &error);
     return wait_suspend(L, cancel_fan_out, fan_out, INFINITY);
 }
 

@@ -30,12 +30,24 @@ static const char *id_of(const struct attempt *attempt)
     return json_text_at(attempt->envelope, "correlation_id");
 }
 
+static size_t size_of(const json_t *envelope)
+{
+    return json_string_length(json_object_get(envelope, "content")) + LABEL_BYTES;
+}
+
+static void leave_unsent(struct attempt *attempt)
+{
+    if (list_linked(&attempt->link))
+        attempt->depot->unsent_bytes -= size_of(attempt->envelope);
+    list_remove(&attempt->depot->unsent, &attempt->link);
+}
+
 void attempt_abandon(struct attempt *attempt)
 {
     mail_abandon(g_steal_pointer(&attempt->letter));
     if (!attempt->envelope)
         return;
-    list_remove(&attempt->depot->unsent, &attempt->link);
+    leave_unsent(attempt);
     g_hash_table_remove(attempt->depot->pending, id_of(attempt));
     json_decref(g_steal_pointer(&attempt->envelope));
 }
@@ -46,13 +58,6 @@ static void conclude(void *context, json_t *result, const struct caucus_error *e
     attempt->letter = NULL;
     attempt_abandon(attempt);
     attempt->done(attempt, result, error);
-}
-
-static bool check_size(size_t size, struct caucus_error *error)
-{
-    return size <= MAX_MESSAGE_BYTES ||
-           fail(error, CAUCUS_TOO_LARGE, "the task is larger than %d MiB",
-                MAX_MESSAGE_BYTES / MEBIBYTE);
 }
 
 /* Over RabbitMQ */
@@ -68,16 +73,9 @@ static void publish(struct attempt *attempt)
                              .traceparent = attempt->terms->labels.traceparent,
                              .body = body,
                              .length = strlen(body)};
-    struct caucus_error error;
-    if (!check_size(note.length, &error)) {
-        conclude(attempt, NULL, &error);
-    } else if (amqp_backlog(depot->amqp) > (size_t)depot->worker->config->max_backlog * MEBIBYTE) {
-        fail(&error, CAUCUS_OVERLOADED, "too much is waiting to go to RabbitMQ (--max-backlog)");
-        conclude(attempt, NULL, &error);
-    } else {
-        g_hash_table_insert(depot->pending, (char *)note.correlation_id, attempt);
-        amqp_order(depot->amqp, ORDER_PUBLISH, &note);
-    }
+    leave_unsent(attempt);
+    g_hash_table_insert(depot->pending, (char *)note.correlation_id, attempt);
+    amqp_order(depot->amqp, ORDER_PUBLISH, &note);
 }
 
 static void send_unsent(struct depot *depot)
@@ -87,7 +85,7 @@ static void send_unsent(struct depot *depot)
         amqp_order(depot->amqp, ORDER_CONSUME, &(struct amqp_note){.channel = REPLY_CHANNEL});
     }
     while (depot->reply_queue && depot->unsent.head)
-        publish(list_shift(&depot->unsent));
+        publish(depot->unsent.head->data);
 }
 
 /* An attempt that is not yet sent waits for a broker that is merely away. */
@@ -144,27 +142,39 @@ void attempts_hear(struct depot *depot, enum amqp_news news, const struct amqp_n
     send_unsent(depot);
 }
 
+static bool has_room(const struct depot *depot, size_t size, struct caucus_error *error)
+{
+    if (size > MAX_MESSAGE_BYTES)
+        return fail(error, CAUCUS_TOO_LARGE, "the task is larger than %d MiB",
+                    MAX_MESSAGE_BYTES / MEBIBYTE);
+    size_t room = (size_t)depot->worker->config->max_backlog * MEBIBYTE;
+    return !depot->amqp || depot->unsent_bytes + amqp_backlog(depot->amqp) + size <= room ||
+           fail(error, CAUCUS_OVERLOADED, "too much is waiting to go to RabbitMQ (--max-backlog)");
+}
+
 void attempt_start(struct attempt *attempt, struct depot *depot, const char *queue,
                    const json_t *payload, const struct fan_out_terms *terms)
 {
     json_auto_t *envelope = envelope_new(queue, payload, &terms->labels);
+    size_t size = size_of(envelope);
+    struct caucus_error error;
     attempt->depot = depot;
     attempt->terms = terms;
-    if (depot->amqp) {
+    if (!has_room(depot, size, &error)) {
+        conclude(attempt, NULL, &error);
+    } else if (depot->amqp) {
         attempt->envelope = g_steal_pointer(&envelope);
+        depot->unsent_bytes += size;
         list_append(&depot->unsent, &attempt->link, attempt);
         send_unsent(depot);
-        return;
+    } else {
+        struct mail mail = {.to = queue,
+                            .size = size,
+                            .cause = terms->cause,
+                            .answer = conclude,
+                            .context = attempt};
+        if (!task_deliver(depot->worker, mail, g_steal_pointer(&envelope),
+                          terms->labels.traceparent, &attempt->letter, &error))
+            conclude(attempt, NULL, &error);
     }
-    struct mail mail = {.to = queue,
-                        .size =
-                            json_string_length(json_object_get(envelope, "content")) + LABEL_BYTES,
-                        .cause = terms->cause,
-                        .answer = conclude,
-                        .context = attempt};
-    struct caucus_error error;
-    if (!check_size(mail.size, &error) ||
-        !task_deliver(depot->worker, mail, g_steal_pointer(&envelope), terms->labels.traceparent,
-                      &attempt->letter, &error))
-        conclude(attempt, NULL, &error);
 }

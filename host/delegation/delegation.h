@@ -39,7 +39,8 @@ struct fan_out_terms fan_out_terms(void);
 struct fan_out;
 
 /* Each of `tasks` is a queue's name, which gets `payload`, or {queue, payload}. Copies what it
- * needs. `agent` may be NULL if there is no breaker. Fails only if `tasks` is not such a list.
+ * needs. `agent` may be NULL if there is no breaker. Fails with CAUCUS_INVALID if `tasks` is not
+ * such a list, or with CAUCUS_OVERLOADED.
  *
  * `done` runs once, later, and the handle is valid until then. It always gets the outcome, {met,
  * succeeded, replies = [{queue, status, result, message, code}]}, and an error too unless `met`. */

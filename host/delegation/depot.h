@@ -20,8 +20,9 @@ struct depot {
     struct outage outage;
 
     bool reply_queue_ordered;
-    char *reply_queue;   /* NULL until the broker has named it */
-    GQueue unsent;       /* attempts that wait for that */
+    char *reply_queue; /* NULL until the broker has named it */
+    GQueue unsent;     /* attempts that wait for that */
+    size_t unsent_bytes;
     GHashTable *pending; /* those that were sent, by correlation id */
 
     GQueue consumers;

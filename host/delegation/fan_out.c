@@ -1,8 +1,10 @@
 /* Sends tasks, again where need be, and judges the replies by a policy. A single call is a fan-out
  * of one. */
 #include <math.h>
+#include <string.h>
 
 #include "core/backoff.h"
+#include "core/bounds.h"
 #include "core/clock.h"
 #include "core/error.h"
 #include "core/json.h"
@@ -177,6 +179,15 @@ static bool check_tasks(const json_t *tasks, struct caucus_error *error)
     return true;
 }
 
+/* Each task gets a copy of the shared payload, so a short list can stand for a great deal. */
+static bool check_volume(const struct worker *worker, size_t count, const json_t *payload,
+                         struct caucus_error *error)
+{
+    g_autofree char *text = payload && count > 1 ? json_to_text(payload) : NULL;
+    return !text || strlen(text) * count <= (size_t)worker->config->max_backlog * MEBIBYTE ||
+           fail(error, CAUCUS_OVERLOADED, "%zu copies of the payload exceed --max-backlog", count);
+}
+
 static void start_branch(struct fan_out *fan_out, size_t index)
 {
     const json_t *task = json_array_get(fan_out->tasks, index),
@@ -197,9 +208,9 @@ struct fan_out *fan_out_start(struct worker *worker, struct agent *agent, json_t
                               json_t *payload, const struct fan_out_terms *terms, mail_answer *done,
                               void *context, struct caucus_error *error)
 {
-    if (!check_tasks(tasks, error))
-        return NULL;
     size_t count = json_array_size(tasks);
+    if (!check_tasks(tasks, error) || !check_volume(worker, count, payload, error))
+        return NULL;
     struct fan_out *fan_out = g_malloc(sizeof *fan_out + count * sizeof(struct branch));
     *fan_out = (struct fan_out){.depot = depot_of(worker),
                                 .agent = agent,

@@ -39,7 +39,7 @@ unsigned archive_add(struct archive *archive, json_t *event, size_t size, const 
     for (; archive->entries.head && (archive->entries.length >= archive->most_events ||
                                      archive->bytes + size > archive->most_bytes);
          forgotten++)
-        forget(archive, archive->entries.head->data);
+        forget(archive, list_shift(&archive->entries));
 
     struct entry *entry = g_new(struct entry, 1);
     *entry = (struct entry){.event = event, .size = size, .key = g_strdup(key)};
@@ -74,6 +74,6 @@ json_t *archive_read(struct archive *archive, const struct event_filter *filter,
 void archive_clear(struct archive *archive)
 {
     while (archive->entries.head)
-        forget(archive, archive->entries.head->data);
+        forget(archive, list_shift(&archive->entries));
     g_clear_pointer(&archive->by_key, g_hash_table_destroy);
 }

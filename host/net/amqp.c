@@ -131,9 +131,10 @@ static bool serve(struct amqp *amqp, struct amqp_wire *wire, struct caucus_error
 static void rest(struct amqp *amqp, double seconds)
 {
     bool last = false;
-    for (double end = clock_steady() + seconds; !last && seconds > 0;
-         seconds = end - clock_steady()) {
-        poll(&(struct pollfd){amqp->doorbell, .events = POLLIN}, 1, (int)(seconds * 1000) + 1);
+    double end = clock_steady() + seconds;
+    while (!last && clock_steady() < end) {
+        int milliseconds = (int)(MAX(end - clock_steady(), 0) * 1000) + 1;
+        poll(&(struct pollfd){amqp->doorbell, .events = POLLIN}, 1, milliseconds);
         GQueue stale = take_orders(amqp, &last);
         free_copies(&stale);
     }

@@ -51,10 +51,6 @@ static bool check_status(struct amqp_wire *wire, int status)
 static void note_closed(struct amqp_wire *wire, amqp_channel_t channel,
                         const struct caucus_error *error)
 {
-    if (channel < AMQP_FIRST_CHANNEL) {
-        wire->loss = *error;
-        return;
-    }
     if (channel < G_N_ELEMENTS(wire->open))
         wire->open[channel] = false;
     wire->listener(wire->context, NEWS_CLOSED, &(struct amqp_note){channel, .error = error});
@@ -78,7 +74,10 @@ static void take_refusal(struct amqp_wire *wire, amqp_channel_t channel,
          (const char *)close->reply_text.bytes);
     check_status(wire, amqp_send_method(wire->connection, channel, AMQP_CHANNEL_CLOSE_OK_METHOD,
                                         &(amqp_channel_close_ok_t){0}));
-    note_closed(wire, channel, &error);
+    if (channel < AMQP_FIRST_CHANNEL)
+        wire->loss = error;
+    else
+        note_closed(wire, channel, &error);
 }
 
 static bool check_reply(struct amqp_wire *wire, amqp_channel_t channel, amqp_rpc_reply_t reply)

@@ -134,7 +134,7 @@ function caucus.spawn(action, ...) end
 ---@return caucus.Code? code
 function caucus.run(command, options) end
 
----Waits until all have ended. Fails as the first in the list that raised or returned `nil, message`.
+---Waits for all to end. Fails as the first in the list that raised or returned `nil, message`.
 ---@param futures caucus.Future[]
 ---@param timeout? number The functions go on after a timeout.
 ---@return any[]? results The first result of each.

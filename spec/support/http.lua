@@ -40,7 +40,9 @@ local function parse_message(buffer, position)
     local earlier = message.headers[name:lower()]
     message.headers[name:lower()] = earlier and earlier .. ", " .. value or value
   end
-  if message.headers["transfer-encoding"] then return parse_chunks(message, buffer, head_end + 4) end
+  if message.headers["transfer-encoding"] then
+    return parse_chunks(message, buffer, head_end + 4)
+  end
   local after = head_end + 4 + tonumber(message.headers["content-length"] or 0)
   if #buffer + 1 < after then return end
   message.body = buffer:sub(head_end + 4, after - 1)

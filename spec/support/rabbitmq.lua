@@ -20,11 +20,12 @@ heartbeat = %d
 local function prepare(self, heartbeat)
   local port, tls_port, mapper_port = tcp.free_port(), tcp.free_port(), tcp.free_port()
   self.certificate = new_certificate "IP:127.0.0.1"
-  self.port, self.url, self.tls_url = port, "amqp://127.0.0.1:" .. port, "amqps://127.0.0.1:" .. tls_port
+  self.url, self.tls_url = "amqp://127.0.0.1:" .. port, "amqps://127.0.0.1:" .. tls_port
   self.folder = new_folder {
     ["env.conf"] = "",
     ["plugins"] = "[].\n",
-    ["rabbitmq.conf"] = CONFIGURATION:format(tls_port, self.certificate.file, self.certificate.key, heartbeat),
+    ["rabbitmq.conf"] = CONFIGURATION:format(
+      tls_port, self.certificate.file, self.certificate.key, heartbeat),
   }
   self.env = {
     LANG = "C.UTF-8",

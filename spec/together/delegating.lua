@@ -22,7 +22,8 @@ return function(it, start)
     local head = ("local function q(n) return %q .. n end "):format(prefix)
     local scripts = {}
     for n = 1, 3 do
-      scripts["w" .. n] = head .. (worker or "delegation.serve { queue = q(N), concurrency = 64 } " .. WORKER):gsub("%f[%w]N%f[%W]", n)
+      local serve = ("delegation.serve { queue = q(%d), concurrency = 64 } "):format(n)
+      scripts["w" .. n] = head .. (worker or serve .. WORKER)
     end
     scripts.caller = head .. "function on_start() " .. caller .. " end"
     return start(scripts)
@@ -30,14 +31,16 @@ return function(it, start)
 
   it("carries any value there and back unchanged", function()
     local crowd = run [[
-      local values = { "text", "42", '{"a": 1}', "", 42, 1.0, false, json.null, json.array(), { big = 1 << 60 } }
+      local values = { "text", "42", '{"a": 1}', "", 42, 1.0, false, json.null, json.array(),
+        { big = 1 << 60 } }
       local wrong = json.array()
       for _, value in ipairs(values) do
         local echo = delegation.call(q(1), value)
         if json.encode(echo) ~= json.encode(value) then table.insert(wrong, { value, echo }) end
       end
       say("wrong", #wrong, wrong)
-      say("task", delegation.call(q(1), { plan = { "task" } }, { tenant = "acme", traceparent = "00-ab" }))]]
+      say("task", delegation.call(q(1), { plan = { "task" } },
+        { tenant = "acme", traceparent = "00-ab" }))]]
     assert.are.equal(0, crowd.heard("wrong")[1])
     local task = crowd.heard("task")[1]
     assert.are.same({ "acme", "00-ab" }, { task.tenant_identifier, task.traceparent })
@@ -49,12 +52,16 @@ return function(it, start)
       say("raised", delegation.call(q(1), { plan = { "fail" } }))
       say("silent", delegation.call(q(1), { plan = { "hang" } }, { timeout = 0.05 }))
       say("huge", delegation.call(q(1), ("x"):rep(9 << 20)))
+      local many = {}
+      for i = 1, 9999 do many[i] = q(1) end
+      say("many", delegation.fan_out(many, { payload = ("x"):rep(1 << 20) }))
       say("function", pcall(delegation.call, q(1), { print }))
       say("list", pcall(delegation.fan_out, { { queue = q(1), paylod = 1 } }))]]
     crowd.failed("missing", "not_found", "there is no queue")
     crowd.failed("raised", "failed", "boom 1")
     crowd.failed("silent", "timeout")
     crowd.failed("huge", "too_large")
+    crowd.failed("many", "overloaded", "9999 copies")
     assert.matches("is a function", crowd.heard("function")[2])
     assert.matches("task 1 must be", crowd.heard("list")[2])
   end)
@@ -71,13 +78,17 @@ return function(it, start)
           fates[fate] = fates[fate] + 1
           tasks[i] = { queue = q(math.random(3)), payload = { plan = { fate } } }
         end
-        local needed = math.min(count, ({ all = count, any = 1, majority = count // 2 + 1 })[policy])
-        local expected = fates.ok >= needed and "met" or fates.ok + fates.hang < needed and "failed" or "timeout"
+        local needed = math.min(count,
+          ({ all = count, any = 1, majority = count // 2 + 1 })[policy])
+        local expected = fates.ok >= needed and "met" or fates.ok + fates.hang < needed
+          and "failed" or "timeout"
         -- A certain outcome must not wait for the silent, so it gets no timeout to hide behind.
         local outcome, _, code = delegation.fan_out(tasks,
           { policy = policy, timeout = expected == "timeout" and 0.02 or math.huge })
         local got = outcome and outcome.met and outcome.succeeded >= needed and "met" or code
-        if got ~= expected and (expected ~= "timeout" or outcome) then table.insert(wrong, { policy, fates, got }) end
+        if got ~= expected and (expected ~= "timeout" or outcome) then
+          table.insert(wrong, { policy, fates, got })
+        end
         seen[expected] = true
       end
       say("wrong", #wrong, seen, wrong)]])
@@ -88,15 +99,24 @@ return function(it, start)
   it("gives partial results, and resends only to the silent", function()
     local crowd = run [[
       local function statuses(outcome)
-        for i, reply in ipairs(outcome.replies) do outcome.replies[i] = reply.result or reply.code or reply.status end
+        for i, reply in ipairs(outcome.replies) do
+          outcome.replies[i] = reply.result or reply.code or reply.status
+        end
         return outcome
       end
-      local function plan(n, key, ...) return { queue = q(n), payload = { key = key, plan = { ... } } } end
-      say("partial", statuses(delegation.fan_out({ plan(1, "a", "ok"), q(9), plan(2, "a", "hang") }, { partial = true, timeout = 1 })))
-      say("resent", statuses(delegation.fan_out({ plan(1, "b", "ok"), plan(2, "b", "hang", "ok") }, { resend = 9, timeout = 1 })))
-      say("any", statuses(delegation.fan_out({ plan(1, "c", "hang"), q(2) }, { policy = "any", payload = "x" })))
-      say("share", delegation.fan_out({ q(1), q(2), q(9) }, { policy = "majority", threshold = 0.7 }))]]
-    assert.are.same({ { met = false, succeeded = 1, replies = { "w1 1", "not_found", "timeout" } } }, crowd.heard "partial")
+      local function plan(n, key, ...)
+        return { queue = q(n), payload = { key = key, plan = { ... } } }
+      end
+      say("partial", statuses(delegation.fan_out({ plan(1, "a", "ok"), q(9),
+        plan(2, "a", "hang") }, { partial = true, timeout = 1 })))
+      say("resent", statuses(delegation.fan_out({ plan(1, "b", "ok"), plan(2, "b", "hang", "ok") },
+        { resend = 9, timeout = 1 })))
+      say("any", statuses(delegation.fan_out({ plan(1, "c", "hang"), q(2) },
+        { policy = "any", payload = "x" })))
+      say("share", delegation.fan_out({ q(1), q(2), q(9) },
+        { policy = "majority", threshold = 0.7 }))]]
+    assert.are.same({ { met = false, succeeded = 1,
+      replies = { "w1 1", "not_found", "timeout" } } }, crowd.heard "partial")
     assert.are.same({ "w1 1", "w2 2" }, crowd.heard("resent")[1].replies)
     assert.are.same({ "pending", "x" }, crowd.heard("any")[1].replies)
     crowd.failed("share", "not_found", "3 of 3 tasks had to succeed")
@@ -107,19 +127,23 @@ return function(it, start)
       say("retried", delegation.call(q(1), { key = "r", plan = { "fail", "ok" } }, { retries = 1 }))
       local codes = {}
       for i, cooldown in ipairs { 99, 99, 99, 0, 99, 0, 99 } do
-        local result, _, code = delegation.call(q(2), { plan = { "fail", "fail", "fail", "ok" } }, { breaker = 2, cooldown = cooldown })
+        local result, _, code = delegation.call(q(2), { plan = { "fail", "fail", "fail", "ok" } },
+          { breaker = 2, cooldown = cooldown })
         codes[i] = result or code
       end
       say("breaker", codes)]]
     assert.are.same({ "w1 2" }, crowd.heard "retried")
-    assert.are.same({ { "failed", "failed", "circuit_open", "failed", "circuit_open", "w2 4", "w2 5" } }, crowd.heard "breaker")
+    assert.are.same({ { "failed", "failed", "circuit_open", "failed", "circuit_open", "w2 4",
+      "w2 5" } }, crowd.heard "breaker")
   end)
 
   it("shares one queue among its agents, each taking one task at a time", function()
     local crowd = run([[
       local tasks, by = {}, {}
       for i = 1, 30 do tasks[i] = q(1) end
-      for _, reply in ipairs(assert(delegation.fan_out(tasks)).replies) do by[reply.result] = true end
+      for _, reply in ipairs(assert(delegation.fan_out(tasks)).replies) do
+        by[reply.result] = true
+      end
       say("by", by)]], [[
       delegation.serve { queue = q(1) }
       local busy = false

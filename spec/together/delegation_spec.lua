@@ -34,7 +34,10 @@ describe("delegation within a process #threads", function()
     run.save("a", [[
       delegation.serve { queue = "new" }
       function on_task() return 2 end
-      function on_start() say("old", delegation.call "agent.a") say("new", delegation.call "new") end]])
+      function on_start()
+        say("old", delegation.call "agent.a")
+        say("new", delegation.call "new")
+      end]])
     run.failed("old", "not_found")
     assert.are.same({ 2 }, run.heard "new")
   end)

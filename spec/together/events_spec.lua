@@ -105,10 +105,14 @@ for _, threads in ipairs { 1, 3 } do
           return select(3, caucus.wait_all { caucus.spawn(events.ask, caucus.id, {}) })
         end
         function actions.later()
-          caucus.spawn(function() say("later", events.ask(caucus.id, { name = "relay", content = {} })) end)
+          caucus.spawn(function()
+            say("later", events.ask(caucus.id, { name = "relay", content = {} }))
+          end)
           caucus.sleep(0.01)
         end
-        function actions.idle() return { select(3, events.wait_idle()), (select(3, events.wait_idle(caucus.id))) } end
+        function actions.idle()
+          return { select(3, events.wait_idle()), (select(3, events.wait_idle(caucus.id))) }
+        end
         function on_event(event) return actions[event.name](event.content) end
         function on_start()
           if caucus.id ~= "a" then return end
@@ -168,14 +172,19 @@ for _, threads in ipairs { 1, 3 } do
         end]],
       }, { "--grace", "0", "--cpu-limit", "30" })
       run.failed("full", "overloaded", "10000")
-      assert.are.same({ 10001, { number = 1, delivered = 1, failed = { b = "'b' has 10000 messages waiting" } } },
+      assert.are.same({ 10001,
+        { number = 1, delivered = 1, failed = { b = "'b' has 10000 messages waiting" } } },
         run.heard "receipt")
     end)
 
     it("handles what is in the mailbox before it stops", function()
       local run = start {
         b = [[local count = 0
-          function on_event() caucus.sleep(0.005) count = count + 1 if count == 40 then say "all" end end]],
+          function on_event()
+            caucus.sleep(0.005)
+            count = count + 1
+            if count == 40 then say "all" end
+          end]],
         a = [[function on_start() for _ = 1, 40 do events.tell("b", {}) end say "sent" end]],
       }
       run.heard "sent"
@@ -188,7 +197,9 @@ end
 describe("subscriptions", function()
   it("match by type and sender, once, from now on, until cancelled", function()
     local run = crowd {
-      b = [[function on_event(event) events.publish { type = event.name, name = event.content } end]],
+      b = [[function on_event(event)
+        events.publish { type = event.name, name = event.content }
+      end]],
       a = [[function on_start()
         local function from_b(type, name) events.ask("b", { name = type, content = name }) end
         local function names(list)
@@ -196,7 +207,8 @@ describe("subscriptions", function()
           return table.concat(list, " ")
         end
         from_b("x", "early")
-        local by_type, by_both = events.subscribe { type = "x" }, events.subscribe { type = "y", sender = "c" }
+        local by_type = events.subscribe { type = "x" }
+        events.subscribe { type = "y", sender = "c" }
         local by_sender = events.subscribe { sender = "b" }
         from_b("x", "twice")
         events.publish { type = "x", name = "own" }
@@ -207,7 +219,8 @@ describe("subscriptions", function()
         from_b("x", "late")
         events.wait_idle()
         say("got", names(events.kept { remove = true }), #events.kept())
-        say("history", names(events.history { type = "x", sender = "b" }), names(events.history { after = 3 }))
+        say("history", names(events.history { type = "x", sender = "b" }),
+          names(events.history { after = 3 }))
       end]],
     }
     assert.are.same({ "twice", 0 }, run.heard "got")
@@ -222,7 +235,10 @@ describe("subscriptions", function()
       function on_start(reason) say(reason) end]]
     local run = crowd({ b = listener, a = [[
       function on_start()
-        for i = 1, math.huge do events.publish { type = "tick", content = i } caucus.sleep(0.002) end
+        for i = 1, math.huge do
+          events.publish { type = "tick", content = i }
+          caucus.sleep(0.002)
+        end
       end]] }, { threads = 2 })
     run.heard "start"
     run.save("b", listener .. " -- again")
@@ -246,7 +262,9 @@ describe("the default handler", function()
 
   it("drives the machine by declared triggers, and keeps state and events over a reload", function()
     local run = crowd { b = MACHINE, a = [[
-      local function fire(name, content) return events.ask("b", { type = "trigger", name = name, content = content }) end
+      local function fire(name, content)
+        return events.ask("b", { type = "trigger", name = name, content = content })
+      end
       function on_start()
         say("early", fire "finish")
         say("refused", fire "start")
@@ -259,7 +277,10 @@ describe("the default handler", function()
     assert.are.same({ "working" }, run.heard "started")
     run.heard "idle"
     run.save("b", MACHINE .. [[
-      function on_start() local kept = events.kept() say("kept", events.state(), #kept, kept[1].content) end]])
+      function on_start()
+        local kept = events.kept()
+        say("kept", events.state(), #kept, kept[1].content)
+      end]])
     assert.are.same({ "working", 1000, 6 }, run.heard "kept")
   end)
 
@@ -300,7 +321,8 @@ describe("events between processes #threads", function()
         say("unknown", events.tell("nobody", {}))
         say("ring", events.ask("a", {}))
       end]] }
-    assert.are.same({ { type = "generic", name = "", sender = "a", content = { 1 } } }, run.heard "echo")
+    assert.are.same({ { type = "generic", name = "", sender = "a", content = { 1 } } },
+      run.heard "echo")
     assert.are.same({ true, true }, run.heard "told")
     run.failed("raise", "failed", "boom")
     run.failed("huge", "too_large")

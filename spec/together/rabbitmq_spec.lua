@@ -19,12 +19,14 @@ describe("delegation over RabbitMQ #threads", function()
   end
 
   local function delegate(arguments, options)
-    return support.spawn({ "delegate", table.unpack(arguments) }, support.merge({ env = { AMQP_URL = rabbit.url } }, options))
+    return support.spawn({ "delegate", table.unpack(arguments) },
+      support.merge({ env = { AMQP_URL = rabbit.url } }, options))
   end
 
   -- See peer.py. `next` returns the next line that it prints.
   local function start_peer()
-    local process = support.spawn_program({ "/usr/bin/python3", "spec/together/peer.py", rabbit.url }, { stdin = true })
+    local process = support.spawn_program({ "/usr/bin/python3", "spec/together/peer.py",
+      rabbit.url }, { stdin = true })
     local peer, seen = {}, 0
     function peer.next()
       seen = seen + 1
@@ -45,7 +47,8 @@ describe("delegation over RabbitMQ #threads", function()
   it("answers an independent caller, and says what is wrong with a malformed task", function()
     local run = start { census = [[function on_task(payload, task)
       if payload.input == "raise" then error "unknown river" end
-      return { answer = payload.input or payload, tenant = task.tenant_identifier, trace = task.traceparent }
+      return { answer = payload.input or payload, tenant = task.tenant_identifier,
+        trace = task.traceparent }
     end]] }
     local peer = start_peer()
     local function send(body, properties)
@@ -54,20 +57,24 @@ describe("delegation over RabbitMQ #threads", function()
       return json.decode(reply.body), reply
     end
     local function envelope(content)
-      return json.encode { content = content, agent = "agent.census", tenant_identifier = "acme", conversation_id = "",
-        message_id = 7, reply_to = peer.replies, correlation_id = "in-body" }
+      return json.encode { content = content, agent = "agent.census", tenant_identifier = "acme",
+        conversation_id = "", message_id = 7, reply_to = peer.replies, correlation_id = "in-body" }
     end
 
-    local body, reply = send(envelope '{"input": "otters"}', { correlation_id = "other", headers = { traceparent = "00-ab" } })
-    assert.are.same({ "success", '{"answer":"otters","tenant":"acme","trace":"00-ab"}' }, { body.status, body.result })
-    assert.are.same({ "in-body", "application/json", 2 }, { reply.correlation_id, reply.content_type, reply.delivery_mode })
+    local body, reply = send(envelope '{"input": "otters"}',
+      { correlation_id = "other", headers = { traceparent = "00-ab" } })
+    assert.are.same({ "success", '{"answer":"otters","tenant":"acme","trace":"00-ab"}' },
+      { body.status, body.result })
+    assert.are.same({ "in-body", "application/json", 2 },
+      { reply.correlation_id, reply.content_type, reply.delivery_mode })
     assert.matches("plain words", send(envelope "plain words").result)
     body = send(envelope '{"input": "raise"}')
     assert.are.same({ "error", body.error_message }, { body.status, body.error })
     assert.matches("unknown river", body.error)
 
     peer.order { to = "agent.census", body = "no address" }
-    for text, why in pairs { ["{"] = "invalid JSON", [""] = "invalid JSON", ['{"input": 1}'] = "content", ["[]"] = "content" } do
+    for text, why in pairs { ["{"] = "invalid JSON", [""] = "invalid JSON",
+      ['{"input": 1}'] = "content", ["[]"] = "content" } do
       body, reply = send(text, { reply_to = peer.replies, correlation_id = "in-properties" })
       assert.are.same({ "error", "in-properties" }, { body.status, reply.correlation_id })
       assert.matches(why, body.error)
@@ -84,23 +91,29 @@ describe("delegation over RabbitMQ #threads", function()
     peer.order { consume = "python" }
     peer.next()
     local run = start { a = [[function on_start()
-      for i = 1, 4 do say("call " .. i, delegation.call("python", { input = i }, { traceparent = "00-cd" })) end
+      for i = 1, 4 do
+        say("call " .. i, delegation.call("python", { input = i }, { traceparent = "00-cd" }))
+      end
     end]] }
     local function answer(...)
       local request = peer.next()
       local task = json.decode(request.body)
-      peer.order { to = task.reply_to, body = '{"status": "success"}', properties = { correlation_id = "unknown" } }
+      peer.order { to = task.reply_to, body = '{"status": "success"}',
+        properties = { correlation_id = "unknown" } }
       peer.order { to = task.reply_to, body = '{"status": "success"}' }
       for _, body in ipairs { ... } do
-        peer.order { to = task.reply_to, body = body, properties = { correlation_id = task.correlation_id } }
+        peer.order { to = task.reply_to, body = body,
+          properties = { correlation_id = task.correlation_id } }
       end
       return task, request
     end
 
-    local task, request = answer('{"status": "success", "result": "{\\"answer\\": 14}"}', '{"status": "error"}')
+    local task, request = answer('{"status": "success", "result": "{\\"answer\\": 14}"}',
+      '{"status": "error"}')
     local id = request.correlation_id
-    assert.are.same({ content = '{"input":1}', agent = "python", tenant_identifier = "", conversation_id = id,
-      message_id = id, correlation_id = id, reply_to = request.reply_to }, task)
+    assert.are.same({ content = '{"input":1}', agent = "python", tenant_identifier = "",
+      conversation_id = id, message_id = id, correlation_id = id, reply_to = request.reply_to,
+    }, task)
     assert.are.same({ 2, "00-cd" }, { request.delivery_mode, request.headers.traceparent })
     answer '{"status": "error", "result": null, "error_message": "unknown river"}'
     answer '{"status": "success", "error": "only here"}'
@@ -113,7 +126,11 @@ describe("delegation over RabbitMQ #threads", function()
 
   it("gives a killed worker's task to another, but not for ever", function()
     local worker = [[delegation.serve { queue = "risky" }
-      function on_task(payload) say "taken" if payload.input == "fatal" or caucus.id == "first" then caucus.sleep(99) end return caucus.id end]]
+      function on_task(payload)
+        say "taken"
+        if payload.input == "fatal" or caucus.id == "first" then caucus.sleep(99) end
+        return caucus.id
+      end]]
     local first = start { first = worker }
     local caller = delegate { "risky", "--input", "x" }
     first.heard "taken"
@@ -147,7 +164,7 @@ describe("delegation over RabbitMQ #threads", function()
   end)
 
   it("keeps up its heartbeats during a long handler", function()
-    local run = start({ slow = [[function on_task() say "taken" caucus.sleep(6.5) return "done" end]] })
+    local run = start { slow = [[function on_task() say "taken" caucus.sleep(6.5) end]] }
     local caller = delegate { "agent.slow", "--input", "x" }
     assert.are.equal(0, caller:wait())
     assert.are.same({ 1, 0 }, { #run:output "taken", #run:log "unavailable" })
@@ -156,7 +173,8 @@ describe("delegation over RabbitMQ #threads", function()
   it("checks certificates and passwords, and shows neither secret nor hang", function()
     start { secure = [[function on_task(payload) return payload end]] }
     local function call(url, ca_file)
-      local run = delegate({ "agent.secure", "--payload", "-" }, { env = { AMQP_URL = url, CAUCUS_CA_FILE = ca_file }, stdin = '\u{FEFF}{"a": []}\r\n' })
+      local run = delegate({ "agent.secure", "--payload", "-" },
+        { env = { AMQP_URL = url, CAUCUS_CA_FILE = ca_file }, stdin = '\u{FEFF}{"a": []}\r\n' })
       return run:wait(), run.stdout .. run.stderr
     end
     local function refused(words, ...)
@@ -165,12 +183,30 @@ describe("delegation over RabbitMQ #threads", function()
       assert.matches(words, output)
       return output
     end
-    assert.are.same({ 0, '{"queue":"agent.secure","status":"success","result":{"a":[]}}\n' }, { call(rabbit.tls_url .. "/%2F", rabbit.certificate.file) })
+    assert.are.same({ 0, '{"queue":"agent.secure","status":"success","result":{"a":[]}}\n' },
+      { call(rabbit.tls_url .. "/%2F", rabbit.certificate.file) })
     refused('"code":"tls"', rabbit.tls_url)
     refused('"code":"tls"', rabbit.tls_url:gsub("127.0.0.1", "localhost"), rabbit.certificate.file)
     refused("vhost other not found", rabbit.url .. "/other")
     refused('"code":"unreachable"', "amqp://127.0.0.1:" .. support.free_port())
-    assert.not_matches("hunter2", refused("ACCESS_REFUSED", (rabbit.url:gsub("//", "//guest:hunter2@"))))
+    assert.not_matches("hunter2",
+      refused("ACCESS_REFUSED", (rabbit.url:gsub("//", "//guest:hunter2@"))))
+  end)
+
+  it("holds only so much for a broker that is away, and says that it was not sent", function()
+    local run = start({ a = [[function on_start()
+      local big = ("x"):rep(600 << 10)
+      local first = caucus.spawn(delegation.call, "q", big, { timeout = 0.2 })
+      say("second", caucus.spawn(delegation.call, "q", big):wait())
+      say("first", first:wait())
+      say("third", delegation.call("q", big, { timeout = 0 }))
+    end]] }, {
+      env = { AMQP_URL = "amqp://127.0.0.1:" .. support.free_port() },
+      args = { "--max-backlog", "1" },
+    })
+    run.failed("second", "overloaded")
+    run.failed("first", "unreachable", "not sent")
+    run.failed("third", "unreachable")
   end)
 
   it("goes on after a restart of the broker, which keeps the unfinished task", function()
@@ -192,6 +228,7 @@ describe("delegation over RabbitMQ #threads", function()
     run.failed("lost", "unreachable", "may still run")
     rabbit:start()
     assert.are.same({ "second" }, run.heard "after")
-    worker:wait_until(function() return #worker:output "took first" == 2 end, "the first task again")
+    worker:wait_until(function() return #worker:output "took first" == 2 end,
+      "the first task again")
   end)
 end)

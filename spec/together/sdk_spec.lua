@@ -21,14 +21,16 @@ describe("the SDK's task queue", function()
     end, "a result"))
   end
 
-  it("takes tasks in order through both handlers, and reports each failure with its stage", function()
+  it("takes tasks in order through both handlers, and names the stage that failed", function()
     start [[
       function on_preprocess(task)
         local how = task.job_data.how
         if how == "drop" then return end
         if how == "raise" then error "early" end
         if how == "bare" then return task end
-        if how == "split" then return { { task_id = "part", job_data = { n = 1 } }, { job_data = { how = "late" } } } end
+        if how == "split" then
+          return { { task_id = "part", job_data = { n = 1 } }, { job_data = { how = "late" } } }
+        end
         return { task }
       end
       function on_data(task)
@@ -44,24 +46,32 @@ describe("the SDK's task queue", function()
     push { job_data = {} }
     push(("x"):rep(9 << 20))
 
-    assert.are.same({ task_id = "plain", origin_task_id = "plain", job_output = { n = 5, meta = {} }, job_output_metadata = {},
+    assert.are.same({ task_id = "plain", origin_task_id = "plain",
+      job_output = { n = 5, meta = {} }, job_output_metadata = {},
       job_output_trace_data = {}, is_error = false, error_data = {} }, next_result())
     local part = next_result()
-    assert.are.same({ "part", "split", 1 }, { part.task_id, part.origin_task_id, part.job_output.n })
+    assert.are.same({ "part", "split", 1 },
+      { part.task_id, part.origin_task_id, part.job_output.n })
     for _, expected in ipairs {
-      { "split", "data", "late" }, { "raise", "preprocess", "early" }, { "bare", "preprocess", "a list of tasks" },
+      { "split", "data", "late" }, { "raise", "preprocess", "early" },
+      { "bare", "preprocess", "a list of tasks" },
       { "number", "data", "must return a table" }, { json.null, "preprocess", "invalid JSON" },
       { json.null, "preprocess", "no task_id" }, { json.null, "preprocess", "too large" },
     } do
       local result = next_result()
-      assert.are.same({ expected[1], true, expected[2] }, { result.task_id, result.is_error, result.error_data.stage })
+      assert.are.same({ expected[1], true, expected[2] },
+        { result.task_id, result.is_error, result.error_data.stage })
       assert.matches(expected[3], result.error_data.message)
     end
     assert.are.same({}, redis:command("KEYS", "*"))
   end)
 
   it("takes a task up again after a crash, but not for ever", function()
-    local source = [[function on_data(task) print("took " .. task.task_id) if task.task_id == "fatal" or caucus.settings.hang then caucus.sleep(99) end return {} end]]
+    local source = [[function on_data(task)
+      print("took " .. task.task_id)
+      if task.task_id == "fatal" or caucus.settings.hang then caucus.sleep(99) end
+      return {}
+    end]]
     local agent = start(source, { args = { "--set", "hang=1" } })
     push { task_id = "good" }
     agent:wait_for_output "took good"
@@ -124,20 +134,24 @@ describe("caucus.subject", function()
   local SOURCE = [[local caucus = require "caucus"
     function on_start()
       print(pcall(function() return caucus.subject end))
-      print(caucus.subject and caucus.subject.name, caucus.subject and caucus.subject.name, caucus.other)
+      print(caucus.subject and caucus.subject.name, caucus.subject and caucus.subject.name,
+        caucus.other)
     end]]
 
   it("is fetched when first read, again after a failure, and then kept", function()
     local asked = 0
     local server = support.http.serve(function()
       asked = asked + 1
-      if asked == 1 then return { status = 500, json = { success = false, error = "database down" } } end
+      if asked == 1 then
+        return { status = 500, json = { success = false, error = "database down" } }
+      end
       return { json = { success = true, data = { name = "Ay" } } }
     end)
     local agent = support.start_agent(SOURCE, { id = "a/b", env = { SUBJECT_DB_URL = server.url } })
     local lines = agent:wait_for_lines(2)
     assert.matches("HTTP 500: database down", lines[1])
-    assert.are.same({ "Ay\tAy\tnil", 2, "/api/subjects/a%2Fb" }, { lines[2], asked, server.requests[1].path })
+    assert.are.same({ "Ay\tAy\tnil", 2, "/api/subjects/a%2Fb" },
+      { lines[2], asked, server.requests[1].path })
   end)
 
   it("is nil without SUBJECT_DB_URL", function()

@@ -37,7 +37,8 @@ describe("the status server #threads", function()
   it("is not ready while an agent cannot reach its queues", function()
     local address = "://127.0.0.1:" .. support.free_port()
     local run = crowd({ a = "function on_task() end function on_data() end" },
-      { args = status.ARGS, env = { AMQP_URL = "amqp" .. address, REDIS_URL = "redis" .. address } })
+      { args = status.ARGS,
+        env = { AMQP_URL = "amqp" .. address, REDIS_URL = "redis" .. address } })
     local server = status.of(run)
     server:wait_for_agent "cannot reach its queue of tasks"
     assert.are.equal(503, server:get("/readyz").status)
@@ -51,7 +52,8 @@ describe("a script that uses none of this", function()
     local port, connections = support.free_port(), 0
     support.defer(tcp.listen(port, function() connections = connections + 1 end))
     local function threads(source, env)
-      local run = crowd({ a = source .. ' function on_start() caucus.sleep(0.1) say "up" end' }, { env = env })
+      local run = crowd({ a = source .. ' function on_start() caucus.sleep(0.1) say "up" end' },
+        { env = env })
       run.heard "up"
       local count, scan = 0, uv.fs_scandir("/proc/" .. run.pid .. "/task")
       while uv.fs_scandir_next(scan) do
@@ -67,6 +69,7 @@ describe("a script that uses none of this", function()
     assert.are.equal(threads "", threads("", env))
     assert.are.equal(0, connections)
     threads("function on_task() end", env)
-    support.eventually(function() return connections > 0 end, "a script that does use it to connect")
+    support.eventually(function() return connections > 0 end,
+      "a script that does use it to connect")
   end)
 end)
