@@ -51,20 +51,27 @@ return function(it, start)
       say("missing", delegation.call(q(9), {}))
       say("raised", delegation.call(q(1), { plan = { "fail" } }))
       say("silent", delegation.call(q(1), { plan = { "hang" } }, { timeout = 0.05 }))
-      say("huge", delegation.call(q(1), ("x"):rep(9 << 20)))
-      local many = {}
-      for i = 1, 9999 do many[i] = q(1) end
-      say("many", delegation.fan_out(many, { payload = ("x"):rep(1 << 20) }))
       say("function", pcall(delegation.call, q(1), { print }))
       say("list", pcall(delegation.fan_out, { { queue = q(1), paylod = 1 } }))]]
     crowd.failed("missing", "not_found", "there is no queue")
     crowd.failed("raised", "failed", "boom 1")
     crowd.failed("silent", "timeout")
-    crowd.failed("huge", "too_large")
-    crowd.failed("many", "overloaded", "9999 copies")
     assert.matches("is a function", crowd.heard("function")[2])
     assert.matches("task 1 must be", crowd.heard("list")[2])
   end)
+
+  -- ThreadSanitizer needs many seconds to read so much JSON.
+  if os.getenv "CAUCUS_SANITIZE" ~= "thread" then
+    it("refuses a task, or a fan-out, that is too large", function()
+      local crowd = run [[
+        say("huge", delegation.call(q(1), ("x"):rep(9 << 20)))
+        local many = {}
+        for i = 1, 9999 do many[i] = q(1) end
+        say("many", delegation.fan_out(many, { payload = ("x"):rep(1 << 20) }))]]
+      crowd.failed("huge", "too_large")
+      crowd.failed("many", "overloaded", "9999 copies")
+    end)
+  end
 
   it("ends each seeded fan-out once its outcome is certain, counting only successes", function()
     local crowd = run([[

@@ -160,23 +160,6 @@ for _, threads in ipairs { 1, 3 } do
       run:wait_for_log("missed a published event", "looks like a loop")
     end)
 
-    it("refuses events for a full mailbox, and says who missed a publication", function()
-      local run = start({
-        b = [[events.subscribe { type = "news" } function on_event() caucus.sleep(99) end]],
-        c = [[events.subscribe { type = "news" } function on_event() end]],
-        a = [[function on_start()
-          local sent = 0
-          while events.tell("b", {}) do sent = sent + 1 end
-          say("full", events.tell("b", {}))
-          say("receipt", sent, events.publish { type = "news" })
-        end]],
-      }, { "--grace", "0", "--cpu-limit", "30" })
-      run.failed("full", "overloaded", "10000")
-      assert.are.same({ 10001,
-        { number = 1, delivered = 1, failed = { b = "'b' has 10000 messages waiting" } } },
-        run.heard "receipt")
-    end)
-
     it("handles what is in the mailbox before it stops", function()
       local run = start {
         b = [[local count = 0
@@ -193,6 +176,25 @@ for _, threads in ipairs { 1, 3 } do
     end)
   end)
 end
+
+describe("a full mailbox", function()
+  it("refuses events, and the receipt says who missed a publication", function()
+    local run = crowd({
+      b = [[events.subscribe { type = "news" } function on_event() caucus.sleep(99) end]],
+      c = [[events.subscribe { type = "news" } function on_event() end]],
+      a = [[function on_start()
+        local sent = 0
+        while events.tell("b", {}) do sent = sent + 1 end
+        say("full", events.tell("b", {}))
+        say("receipt", sent, events.publish { type = "news" })
+      end]],
+    }, { threads = 2, args = { "--grace", "0" } })
+    run.failed("full", "overloaded", "10000")
+    assert.are.same({ 10001,
+      { number = 1, delivered = 1, failed = { b = "'b' has 10000 messages waiting" } } },
+      run.heard "receipt")
+  end)
+end)
 
 describe("subscriptions", function()
   it("match by type and sender, once, from now on, until cancelled", function()
