@@ -9,7 +9,7 @@ local scratchpad = require "caucus.scratchpad"
 
 ---@return number
 local function first_guess()
-  return tonumber(caucus.settings.guess) or 5 + caucus.id:byte(-1) ^ 2 % 23
+  return tonumber(caucus.settings.guess) or (5 + caucus.id:byte(-1) ^ 2 % 23)
 end
 
 ---@param context deliberation.Context

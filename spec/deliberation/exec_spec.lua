@@ -36,11 +36,13 @@ describe("caucus exec", function()
 
   it("writes the types that the worker's parser demands", function()
     local _, text = reply_of(evaluating [[{ Candidate_B = {
-      score = 3, stance = "agree", claim_assessments = {}, disagreements = { { confidence = "low" } },
-      justification = require("caucus.json").null, token_usage = { input_tokens = 4 / 2, output_tokens = 0 },
+      score = 3, stance = "agree", claim_assessments = {},
+      disagreements = { { confidence = "low" } }, justification = require("caucus.json").null,
+      token_usage = { input_tokens = 4 / 2, output_tokens = 0 },
     } }]])
     assert.are.equal('{"evaluations":[{"score":1.0,"stance":"agree","claim_assessments":[],'
-      .. '"disagreements":[{"confidence":"low"}],"token_usage":{"input_tokens":2,"output_tokens":0},'
+      .. '"disagreements":[{"confidence":"low"}],'
+      .. '"token_usage":{"input_tokens":2,"output_tokens":0},'
       .. '"justification":"","target_id":"Candidate_B"}]}\n', text)
   end)
 
@@ -50,7 +52,8 @@ describe("caucus exec", function()
   end)
 
   it("passes unknown fields on, and turns known nulls into nil", function()
-    local seen = reply_of(exec([[function propose(c) return require("caucus.json").encode(c) end]], "propose", {
+    local echo = [[function propose(context) return require("caucus.json").encode(context) end]]
+    local seen = reply_of(exec(echo, "propose", {
       task_description = "x", round_number = 2, previous_own_proposal = json.null,
       candidates = json.null, variables = { big = 1 << 53 | 1, none = json.null },
     }, { "--time-limit", "7" })).content
@@ -80,12 +83,14 @@ describe("caucus exec", function()
     ["' '"] = "has no content",
     ["{ content = 5 }"] = "the proposal.content must be a string",
     ["{ content = 'x', thoughts = 'y' }"] = "unknown field 'thoughts'",
-    ["{ content = 'x', token_usage_stats = { input_tokens = 1.5, output_tokens = 1 } }"] = "whole number",
+    ["{ content = 'x', token_usage_stats = { input_tokens = 1.5, output_tokens = 1 } }"] =
+      "whole number",
     ["'\\xff'"] = "not UTF-8",
   } do
     it("refuses the proposal " .. value, function()
       local run = proposing(value)
-      assert.are.same({ 1, "", 1 }, { run.status, run.stdout, #run:log("propose failed in round 1", message) })
+      assert.are.same({ 1, "", 1 },
+        { run.status, run.stdout, #run:log("propose failed in round 1", message) })
     end)
   end
 
@@ -97,11 +102,13 @@ describe("caucus exec", function()
     ["{ Candidate_A = '1' }"] = "Candidate_A must be a number",
     ["{ Candidate_A = { justification = 'x' } }"] = "Candidate_A lacks score",
     ["{ Candidate_A = { score = 1, stance = 'Agree' } }"] = "stance must be one of strong_agree",
-    ["{ Candidate_A = { score = 1, claim_assessments = { {} } } }"] = "claim_assessments[1] lacks verdict",
+    ["{ Candidate_A = { score = 1, claim_assessments = { {} } } }"] =
+      "claim_assessments[1] lacks verdict",
   } do
     it("refuses the evaluations " .. value, function()
       local run = evaluating(value)
-      assert.are.same({ 1, "", 1 }, { run.status, run.stdout, #run:log("evaluate failed", message) })
+      assert.are.same({ 1, "", 1 },
+        { run.status, run.stdout, #run:log("evaluate failed", message) })
     end)
   end
 
@@ -128,8 +135,10 @@ describe("caucus exec", function()
   end)
 
   it("reads a task as an editor saves it", function()
-    local stdin = '\u{FEFF}{\r\n"phase": "propose",\r\n"context": ' .. json.encode(context()) .. "}\r\n\r\n"
-    assert.are.equal("x", reply_of(exec("function propose() return 'x' end", nil, nil, { stdin = stdin })).content)
+    local stdin =
+      '\u{FEFF}{\r\n"phase": "propose",\r\n"context": ' .. json.encode(context()) .. "}\r\n\r\n"
+    assert.are.equal("x",
+      reply_of(exec("function propose() return 'x' end", nil, nil, { stdin = stdin })).content)
   end)
 
   it("leaves no state unless the script keeps some", function()
@@ -167,7 +176,8 @@ describe("caucus exec", function()
             INSERT INTO store SELECT agent, 'script:mine', value FROM store]]
       note { session_id = "j1" }
       note { session_id = "j2" }
-      assert.are.equal("scratchpad:j1\nscratchpad:j2\nscript:mine\n", sql "SELECT key FROM store ORDER BY key")
+      assert.are.equal("scratchpad:j1\nscratchpad:j2\nscript:mine\n",
+        sql "SELECT key FROM store ORDER BY key")
     end)
   end)
 end)

@@ -5,7 +5,10 @@ local json = support.json
 local function weigher(weights)
   return ([[
     local caucus, weights = require "caucus", %s
-    function propose(context) print(caucus.id, require("caucus.json").encode(context)) return caucus.id end
+    function propose(context)
+      print(caucus.id, require("caucus.json").encode(context))
+      return caucus.id
+    end
     function evaluate(context)
       local evaluations = {}
       for _, candidate in ipairs(context.candidates) do
@@ -17,7 +20,8 @@ local function weigher(weights)
 end
 
 -- The example in quorum-rs's terms: the aggregates are 0.391, 1.815 and 0.207, and w is 0.752.
-local TRIO = { weigher "{ b = 60, c = -20 }", weigher "{ a = 50, c = 50 }", weigher "{ a = -10, b = 90 }" }
+local TRIO =
+  { weigher "{ b = 60, c = -20 }", weigher "{ a = 50, c = 50 }", weigher "{ a = -10, b = 90 }" }
 
 -- The scripts are a.lua, b.lua and so on.
 local function deliberate(sources, ...)
@@ -44,15 +48,18 @@ describe("caucus deliberate", function()
     assert.is_near(0.752, report.rounds[1].convergence_score, 0.0005)
     -- 0.752 * (1 + 1/2) passes 0.6 * 1.75, but with ten rounds to go the bar is near 1.2.
     assert.are.same({ "b", "b", 2, true },
-      { report.best_proposal_author, report.best_proposal_content, report.rounds_completed, report.converged })
+      { report.best_proposal_author, report.best_proposal_content, report.rounds_completed,
+        report.converged })
     assert.are.equal(3, report_of(TRIO, "--rounds", "10").rounds_completed)
   end)
 
   it("tells each agent how its last proposal did", function()
     local report, run = report_of(TRIO)
     local context = json.decode(run:log("a\t", '"round_number":2')[1]:sub(3))
-    assert.are.same({ "Pick one.", report.job_id, 3, "Proposing", "a" }, { context.task_description,
-      context.session_id, context.total_rounds, context.phase, context.previous_own_proposal.content })
+    assert.are.same({ "Pick one.", report.job_id, 3, "Proposing", "a" }, {
+      context.task_description, context.session_id, context.total_rounds, context.phase,
+      context.previous_own_proposal.content,
+    })
     assert.is_near(0.391, context.previous_own_score, 0.0005)
     assert.are.same({ "Says b", "Says c" }, context.previous_critiques)
     assert.are.same({ "b", "c" }, context.competitor_summaries)
@@ -64,22 +71,27 @@ describe("caucus deliberate", function()
       function propose() return "One\n\27[2Jtwo" end
       function evaluate(context) return { [context.candidates[1].id] = 1 } end]]
     local run = deliberate({ source, source }, "--rounds", "2")
-    assert.are.same({ 0, 2, 2, 2 }, { run.status, #run:output "Round", #run:output "Winner: b", #run:output "a tie" })
-    assert.matches("by b, on which the agents did not converge:\n\n    One\n    %C+two\n$", run.stdout)
+    assert.are.same({ 0, 2, 2, 2 },
+      { run.status, #run:output "Round", #run:output "Winner: b", #run:output "a tie" })
+    assert.matches("by b, on which the agents did not converge:\n\n    One\n    %C+two\n$",
+      run.stdout)
   end)
 
   it("goes on without an agent that fails or skips", function()
-    local report, run = report_of({ TRIO[1], TRIO[2], [[function propose() error "typo" end]] }, "--rounds", "1")
+    local report, run =
+      report_of({ TRIO[1], TRIO[2], [[function propose() error "typo" end]] }, "--rounds", "1")
     local round = report.rounds[1]
     assert.are.same({ 0, 2 }, { run.status, #round.proposals })
-    assert.are.same({ { agent_id = "c", action = "propose", error = "c.lua:1: typo" } }, round.failures)
+    assert.are.same({ { agent_id = "c", action = "propose", error = "c.lua:1: typo" } },
+      round.failures)
     assert.are.same({ { agent_id = "c", action = "evaluate" } }, round.skipped)
   end)
 
   it("names no winner if nothing was proposed, or nothing was scored", function()
     for _, source in ipairs { "function propose() end", "function propose() return 'x' end" } do
       local report, run = report_of { source }
-      assert.are.same({ 1, 1, 1 }, { run.status, report.rounds_completed, #run:log "there is no answer" })
+      assert.are.same({ 1, 1, 1 },
+        { run.status, report.rounds_completed, #run:log "there is no answer" })
       assert.is_nil(report.best_proposal_author)
     end
   end)
@@ -99,7 +111,8 @@ describe("caucus deliberate", function()
 
   it("runs the example, whose estimates draw together", function()
     local example = require("luv").fs_realpath "examples/estimate.lua"
-    local rounds = json.decode(support.run({ "deliberate", example, "--task", "How long?", "--json" }).stdout).rounds
+    local run = support.run { "deliberate", example, "--task", "How long?", "--json" }
+    local rounds = json.decode(run.stdout).rounds
     local function spread(round)
       local numbers = {}
       for i, entry in ipairs(round.proposals) do

@@ -14,7 +14,8 @@ local AGENT = [[
   end
   function evaluate()
     local usage = { input_tokens = 1, output_tokens = 1 }
-    return { Candidate_A = 1, Candidate_B = { score = -3, stance = "disagree", token_usage = usage } }
+    return { Candidate_A = 1,
+      Candidate_B = { score = -3, stance = "disagree", token_usage = usage } }
   end
 ]]
 
@@ -33,7 +34,8 @@ describe("caucus mcp, under a server on the official SDK", function()
   it("proposes, answers a ping, and keeps what the script prints off stdout", function()
     local seen, run = under_worker { envelope = PROPOSE }
     assert.are.same({ status = 0, client = "caucus", errors = {}, calls = {
-      { name = "nsed_propose", input = { thought_process = "lua-a in j1", content = "Two\nlines." } },
+      { name = "nsed_propose",
+        input = { thought_process = "lua-a in j1", content = "Two\nlines." } },
     } }, seen)
     assert.are.equal(1, #run:log "thinking")
   end)
@@ -54,7 +56,8 @@ describe("caucus mcp, under a server on the official SDK", function()
   end)
 
   it("calls no tool if the script has no proposal", function()
-    local seen, run = under_worker({ envelope = PROPOSE }, "function propose() return { skipped = true } end")
+    local seen, run =
+      under_worker({ envelope = PROPOSE }, "function propose() return { skipped = true } end")
     assert.are.same({ 1, {} }, { seen.status, seen.calls })
     assert.are.equal(1, #run:log "no way to skip")
   end)
@@ -69,7 +72,8 @@ describe("caucus mcp", function()
     } do
       local run = support.run({ "mcp", "agent.lua" },
         { files = { ["agent.lua"] = AGENT }, stdin = json.encode(PROPOSE) .. "\n" .. reply })
-      assert.are.same({ 1, 1, 0 }, { run.status, #run:log("initialize failed", message), #run:log "thinking" })
+      assert.are.same({ 1, 1, 0 },
+        { run.status, #run:log("initialize failed", message), #run:log "thinking" })
     end
   end)
 end)

@@ -24,15 +24,16 @@ end
 -- Subscribes afresh, as is needed after a restart of the server.
 function Orchestrator:listen()
   self.replies = self.nats:subscribe "_INBOX.spec"
-  self.nats:subscribe("*.*.result.>", function(message) table.insert(self.heard, message) end)
-  self.nats:subscribe("*.agent.heartbeat.*", function(message) table.insert(self.heard, message) end)
-  self.nats:subscribe("*.jobs.ack.>", function(message) table.insert(self.heard, message) end)
+  for _, subject in ipairs { "*.*.result.>", "*.agent.heartbeat.*", "*.jobs.ack.>" } do
+    self.nats:subscribe(subject, function(message) table.insert(self.heard, message) end)
+  end
 end
 
 function Orchestrator:request(subject, body)
   local before = #self.replies
   self.nats:publish(subject, body or "", { reply = "_INBOX.spec" })
-  return json.decode(support.eventually(function() return self.replies[before + 1] end, subject).data)
+  local reply = support.eventually(function() return self.replies[before + 1] end, subject)
+  return json.decode(reply.data)
 end
 
 function Orchestrator:api(subject, body)
@@ -73,7 +74,8 @@ end
 
 -- Returns once the stream has the task.
 function Orchestrator:assign(job, action, context)
-  assert(self:request(("nsed.%s.task.lua-a.%s"):format(job, action), context or orchestrator.context()).seq)
+  local subject = ("nsed.%s.task.lua-a.%s"):format(job, action)
+  assert(self:request(subject, context or orchestrator.context()).seq)
 end
 
 -- The data of what was heard on `subject`, so far.

@@ -8,12 +8,15 @@ local AGENT_CODE = "eyJhbGciOiJIUzI1NiJ9.eyJhdWQiOiJuc2VkLWFnZW50LXJlZGVlbSJ9.c2
 local OPERATOR_CODE = "eyJhbGciOiJIUzI1NiJ9.e30.c2lnbmVk"
 local FOREIGN_CODE = "eyJhbGciOiJIUzI1NiJ9.eyJhdWQiOiJ4In0.c2lnbmVk"
 
-local ISSUED = { json = { user_jwt = "eyJ0.e30.c2ln", nats_url = "nats://127.0.0.1:1", agent_id = "lua-a" } }
+local ISSUED =
+  { json = { user_jwt = "eyJ0.e30.c2ln", nats_url = "nats://127.0.0.1:1", agent_id = "lua-a" } }
 
 -- A server that gives these replies in turn, and the last from then on.
 local function serve(...)
   local replies = { ... }
-  return support.http.serve(function() return #replies > 1 and table.remove(replies, 1) or replies[1] end)
+  return support.http.serve(function()
+    return #replies > 1 and table.remove(replies, 1) or replies[1]
+  end)
 end
 
 local function redeem(server, arguments, options)
@@ -34,13 +37,16 @@ describe("caucus redeem", function()
     local key = json.decode(request.body).user_pub_key
     assert.are.same({ "POST", "/redeem-agent" }, { request.method, request.path })
     assert.are.same({ code = AGENT_CODE, user_pub_key = key }, json.decode(request.body))
-    request.respond { json = { user_jwt = hub.nats.operator.jwt_for(key), nats_url = hub.nats.url, agent_id = "lua-a" } }
+    request.respond { json = {
+      user_jwt = hub.nats.operator.jwt_for(key), nats_url = hub.nats.url, agent_id = "lua-a",
+    } }
     assert.are.equal(0, run:wait())
 
     assert.are.equal(2, #run.folder:list ".nsed")
     assert.are.same({ "700", "600", "600" }, { mode_of(run.folder:path ".nsed"),
       mode_of(run.folder:path ".nsed/agent.creds"), mode_of(run.folder:path ".nsed/agent.seed") })
-    assert.does_not_match(run.folder:read(".nsed/agent.seed"):match "^SU%w+", run.stdout .. run.stderr)
+    assert.does_not_match(run.folder:read(".nsed/agent.seed"):match "^SU%w+",
+      run.stdout .. run.stderr)
     local env = {}
     for name, value in run.stdout:gmatch "([%u_]+)='(.-)'\n" do
       env[name] = value
@@ -56,7 +62,8 @@ describe("caucus redeem", function()
     assert.are.same({ 0, "/redeem" }, { run.status, server.requests[1].path })
     assert.are.same({ "operator.token" }, run.folder:list ".nsed")
     assert.are.equal("op-token\n", run.folder:read ".nsed/operator.token")
-    assert.are.equal("a'; id\\n", support.output_of { "sh", "-c", run.stdout .. 'printf %s "$SUBJECT_ID"' })
+    assert.are.equal("a'; id\\n",
+      support.output_of { "sh", "-c", run.stdout .. 'printf %s "$SUBJECT_ID"' })
   end)
 
   it("replaces a file only with --force, as 0600, and can reuse a key", function()
@@ -66,7 +73,8 @@ describe("caucus redeem", function()
     assert.are.same({ 2, 1, 1 }, { refused.status, #refused:log "pass --force", #server.requests })
 
     uv.fs_chmod(folder:path ".nsed/agent.creds", tonumber("644", 8))
-    local forced = redeem(server, { AGENT_CODE, "--force", "--seed-in", ".nsed/agent.seed" }, { folder = folder })
+    local forced = redeem(server, { AGENT_CODE, "--force", "--seed-in", ".nsed/agent.seed" },
+      { folder = folder })
     assert.are.same({ 0, "600" }, { forced.status, mode_of(folder:path ".nsed/agent.creds") })
     assert.are.equal(server.requests[1].body, server.requests[2].body)
   end)
@@ -90,7 +98,8 @@ describe("caucus redeem", function()
   end)
 
   it("asks for a URL rather than pick one", function()
-    local run = support.run({ "redeem", "no-code" }, { env = { ORCH_URL = " ", NSED_ENV = "production" } })
+    local run =
+      support.run({ "redeem", "no-code" }, { env = { ORCH_URL = " ", NSED_ENV = "production" } })
     assert.are.same({ 2, 1 }, { run.status, #run:log "pass --url" })
   end)
 

@@ -5,7 +5,9 @@ local context, json = orchestrator.context, support.json
 
 local AGENT = [[
   function propose(context) print("proposing", context.session_id) return "Add a cache." end
-  function evaluate() return { Candidate_A = 60, Candidate_B = { score = -20, justification = "Racy." } } end
+  function evaluate()
+    return { Candidate_A = 60, Candidate_B = { score = -20, justification = "Racy." } }
+  end
 ]]
 
 -- Its proposal waits until the file "go" exists.
@@ -38,7 +40,8 @@ describe("a deliberating agent", function()
     server:start_agent(AGENT, { args = { "--threads", "2" } })
     local beat = server:wait_for(HEARTBEAT)
     assert.are.same({ "lua-a", "idle", "lua", "caucus", "integer" },
-      { beat.agent_id, beat.status, beat.model_name, beat.provider_id, math.type(beat.uptime_secs) })
+      { beat.agent_id, beat.status, beat.model_name, beat.provider_id,
+        math.type(beat.uptime_secs) })
     assert.matches("^%d+%-%d+%-%d+T[%d:.]+Z$", beat.timestamp)
 
     server:request("sphera.jobs.manifest.j0", { job_id = "j0", agents = { "other" } })
@@ -94,7 +97,8 @@ describe("a deliberating agent", function()
     local user = server.nats.operator.add_user {
       pub = { "nsed.>", "sphera.>", "$JS.API.CONSUMER.>", "$JS.ACK.>" },
     }
-    local agent = server:start_agent(AGENT, { env = { NATS_URL = server.nats.url, NATS_CREDS = user.creds } })
+    local agent =
+      server:start_agent(AGENT, { env = { NATS_URL = server.nats.url, NATS_CREDS = user.creds } })
     server:assign("j1", "propose")
     server:assign("j2", "propose")
     server:wait_for "nsed.j2.result.1.lua-a.propose"
@@ -105,7 +109,9 @@ describe("a deliberating agent", function()
   it("waits for the stream, under other names too", function()
     local server = orchestrator.start { stream = false }
     local agent = server:start_agent(AGENT, { ready = false, args = {
-      "--nsed-stream", "jobs", "--nsed-prefix", "n", "--nsed-api-prefix", "s", table.unpack(status.ARGS) } })
+      "--nsed-stream", "jobs", "--nsed-prefix", "n", "--nsed-api-prefix", "s",
+      table.unpack(status.ARGS),
+    } })
     agent:wait_for_log("n.*.task.lua-a.*", "stream not found")
     assert.is_true(status.of(agent):wait_for_agent("Cannot take deliberation tasks").stuck)
     assert.are.same({}, server:all "s.agent.heartbeat.lua-a")
@@ -214,7 +220,8 @@ describe("a deliberating agent", function()
     it("acknowledges and counts malformed tasks, and answers none", function()
       local agent = server:start_agent(AGENT, { args = status.ARGS })
       local junk = {
-        "", "{", "[]", "\xff", context { round_number = "1" }, context { task_description = json.null },
+        "", "{", "[]", "\xff", context { round_number = "1" },
+        context { task_description = json.null },
         context { candidates = { { id = 1 } } }, context({}, { "A", "A" }),
       }
       for _, payload in ipairs(junk) do
@@ -234,7 +241,8 @@ describe("a deliberating agent", function()
       server:assign("j1", "evaluate", context({}, { "Candidate_A" }))
       assert.are.equal("", select(2, server:wait_for "nsed.j1.result.1.lua-a.evaluate.skipped"))
       server:assign("j1", "propose")
-      assert.are.same({ thought_process = "", content = "", skipped = true, published_at_ms = false },
+      assert.are.same({ thought_process = "", content = "", skipped = true,
+        published_at_ms = false },
         unstamped(server:wait_for(PROPOSAL)))
       assert.are.same({}, agent:log "error")
     end)
@@ -298,12 +306,15 @@ describe("a deliberating agent", function()
       agent.folder:write("go", "")
       page:wait_for_metric(tasks "answered", 1)
       server.nats:publish("nsed.j1.result.event.round_summary", { round = 2, proposal_scores = {
-        { agent_id = "lua-a", aggregated_score = 1.25 }, { agent_id = "b", aggregated_score = -1 } } })
+        { agent_id = "lua-a", aggregated_score = 1.25 },
+        { agent_id = "b", aggregated_score = -1 },
+      } })
       support.eventually(function() return card_with("caption").caption == "Scores in round 2" end)
       server.nats:publish("nsed.j1.result.event.job_complete", { best_proposal_author = "lua-a" })
       card = card_with "outcome"
       assert.are.same({ { label = "lua-a", value = 1.25 }, { label = "b", value = -1 } }, card.bars)
-      assert.are.same({ "lua-a accepted the job", "lua-a proposed in round 2", "The proposal of lua-a won" },
+      assert.are.same(
+        { "lua-a accepted the job", "lua-a proposed in round 2", "The proposal of lua-a won" },
         card.events)
     end)
   end)

@@ -78,7 +78,8 @@ local CREDENTIALS = [[
 
 -- Returns the server's configuration, the path of a credentials file, the seed in it, and a bearer
 -- JWT, which needs no signature. `add_user` takes optional lists `pub` and `sub` of the only
--- subjects allowed, and returns creds, account, user, id and sign(text). `jwt_for` admits a public key.
+-- subjects allowed, and returns creds, account, user, id and sign(text).
+-- `jwt_for(public)` is a JWT for a key that was made elsewhere.
 return function(folder, jetstream)
   local operator, account = new_key(folder, OPERATOR), new_key(folder, ACCOUNT)
   local user = new_key(folder, USER)
@@ -104,16 +105,18 @@ return function(folder, jetstream)
   }
   -- JetStream does not start without a system account.
   local system = jetstream and new_key(folder, ACCOUNT)
+  local system_entry = not system and ""
+    or ("%s: %q\n"):format(system.public, issue(folder, operator, system, { type = "account" }))
   return {
     configuration = ("operator: %q\nresolver: MEMORY\nresolver_preload: { %s: %q\n%s }"):format(
       issue(folder, operator, operator,
         { type = "operator", system_account = system and system.public }),
       account.public,
       issue(folder, operator, account, { type = "account", limits = limits }),
-      system and ("%s: %q\n"):format(system.public, issue(folder, operator, system, { type = "account" }))
-        or ""),
+      system_entry),
     jwt_for = function(public)
-      return issue(folder, account, { public = public }, { type = "user", subs = -1, data = -1, payload = -1 })
+      return issue(folder, account, { public = public },
+        { type = "user", subs = -1, data = -1, payload = -1 })
     end,
     creds = folder:write("user.creds", CREDENTIALS:format(user_jwt(false), user.seed)),
     seed = user.seed,
