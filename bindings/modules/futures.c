@@ -94,7 +94,8 @@ static void on_done(void *context, const struct call_result *result)
         future->message = g_strdup(result->error->message);
         /* It may never be asked for, and must not pass unseen. */
         if (future->waiters.length == 0 && future->code != CAUCUS_CANCELLED)
-            agent_log_failure(future->script->agent, "a spawned function failed", result);
+            agent_log_repeated_failure(future->script->agent, &future->script->unheard,
+                                       "a spawned function failed", result);
     }
     while (future->waiters.head)
         note_ending(list_shift(&future->waiters));

@@ -47,6 +47,7 @@ struct script {
     struct job turn;      /* runs the ready ones */
     int spare_thread;     /* registry reference to a finished call's coroutine */
     int unnamed_timers, open_files;
+    struct log_quota unheard; /* for the failures of spawned functions that nothing waits for */
     GQueue standing;
     GString *scratch; /* NULL until script_scratch */
 };

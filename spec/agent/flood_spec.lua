@@ -61,11 +61,12 @@ describe("a storm of failures", function()
     local agent = service:start_agent [[
       local function fail(name) print(name) error "typo" end
       require("caucus").every(0.001, function() fail "timer" end)
+      for _ = 1, 50 do require("caucus").spawn(fail, "spawned") end
       function choose() fail "choose" end]]
     for _ = 1, 50 do
       service:open_election { peers = { agent.id } }
     end
-    for _, name in ipairs { "timer", "choose" } do
+    for _, name in ipairs { "timer", "spawned", "choose" } do
       agent:wait_until(function() return #agent:output(name) >= 50 end, "the failures")
       agent:wait_for_log(name, "typo", "similar lines will only be counted")
       assert.is_true(#agent:log(name, "typo") < 50)
