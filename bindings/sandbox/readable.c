@@ -49,8 +49,12 @@ static bool is_private(const struct caucus_config *config, const char *real,
                        const struct stat *file)
 {
     bool of_a_process = g_str_has_prefix(real, "/proc/") && g_ascii_isdigit(real[strlen("/proc/")]);
-    return of_a_process || is_state(config, real) || is_same_file(file, config->nats_creds) ||
-           is_same_file(file, config->voting_nats_creds);
+    const char *secrets[] = {config->nats_creds, config->voting_nats_creds, config->tokens_file,
+                             config->tls_key_file};
+    for (size_t i = 0; i < G_N_ELEMENTS(secrets); i++)
+        if (is_same_file(file, secrets[i]))
+            return true;
+    return of_a_process || is_state(config, real);
 }
 
 /* Resolves as much of `path` as exists, so that a missing file is judged by where it would be. */

@@ -43,8 +43,11 @@ static bool read_upstream_variable(struct caucus_config *config, const char *nam
     return option_read_environment(&option, config, error);
 }
 
-static bool configure(struct caucus_config *config, struct caucus_error *error)
+static bool configure(struct caucus_config *config, const struct serve_options *chosen,
+                      struct caucus_error *error)
 {
+    config->tokens_file = chosen->tokens;
+    config->tls_key_file = chosen->key;
     config->threads = 2; /* the second counts */
     return (config->redis_url ||
             read_upstream_variable(config, "redis-url", "ORG_REDIS_URL", error)) &&
@@ -73,8 +76,9 @@ static enum exit_code serve(struct invocation *invocation)
     };
 
     struct caucus_error error;
-    struct caucus_host *host =
-        configure(invocation->config, &error) ? cli_host(invocation, NULL, NULL, &error) : NULL;
+    struct caucus_host *host = configure(invocation->config, chosen, &error)
+                                   ? cli_host(invocation, NULL, NULL, &error)
+                                   : NULL;
     struct service *service = host ? service_new(host, &settings, &error) : NULL;
     enum exit_code code = service ? EXIT_DONE : cli_failure(&error);
     if (service)

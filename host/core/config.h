@@ -62,6 +62,8 @@ struct caucus_config {
     bool local_bus;
     /* Scripts are read once, and never watched or reloaded. No option sets it. */
     bool fixed_scripts;
+    /* Borrowed. The voting service's secrets, which no hook may read. No option sets them. */
+    const char *tokens_file, *tls_key_file;
     /* Borrowed. Takes every HTTP request, in place of the network. No option sets it. */
     struct http_stand_in *http_stand_in;
 };

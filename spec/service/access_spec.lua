@@ -130,6 +130,28 @@ describe("--tokens", function()
     end
   end)
 
+  it("hides the tokens and the TLS key from a hook that may read their folders", function()
+    local certificate = support.certificate()
+    local secure = common.serve_rules({ peek = ([[
+      for _, path in ipairs { "tokens", %q } do
+        assert(select(2, io.open(path)):find "state or secrets")
+      end
+      assert(io.open %q)
+      function award() return {} end
+    ]]):format(certificate.key, certificate.file) }, { args = {
+      "--tokens", service.folder:path "tokens", "--allow-read", "/",
+      "--tls-cert", certificate.file, "--tls-key", certificate.key,
+    }, folder = service.folder, env = { STATE_DIRECTORY = support.folder():path "state" } })
+    local task = common.task { post_award = common.hook "peek" }
+    local created = support.run({ "task", "create", "task.json" }, {
+      files = { ["task.json"] = support.json.encode(task) },
+      env = {
+        VOTING_URL = secure.url, VOTING_TOKEN = "secret-0", CAUCUS_CA_FILE = certificate.file,
+      },
+    })
+    assert.are.equal(0, created.status, created.stderr)
+  end)
+
   it("names the line that is wrong, without quoting it", function()
     for words, text in pairs {
       ["tokens:2: expected"] = "a secret-a\nsecret-b\n",
