@@ -43,6 +43,12 @@ json_t *json_parse(const char *text, size_t length, struct caucus_error *error)
     return value;
 }
 
+json_t *json_field(const json_t *object, const char *key)
+{
+    json_t *value = json_object_get(object, key);
+    return json_is_null(value) ? NULL : value;
+}
+
 const char *json_text_at(const json_t *object, const char *key)
 {
     const json_t *value = json_object_get(object, key);

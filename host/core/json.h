@@ -14,6 +14,8 @@ json_t *json_parse(const char *text, size_t length, struct caucus_error *error);
 /* Whether arrays and objects nest more than `levels` deep in `value`. */
 bool json_deeper_than(json_t *value, int levels);
 
+/* The value at `key`, or NULL if it is absent or null. Accepts any `object`. */
+json_t *json_field(const json_t *object, const char *key);
 /* The string at `key`, or NULL if it is absent, no string, or holds a NUL. Accepts any `object`. */
 const char *json_text_at(const json_t *object, const char *key);
 /* Whether `array` is an array that holds the string `text`. */

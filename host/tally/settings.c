@@ -1,17 +1,23 @@
 #include "tally/settings.h"
 
 #include "core/error.h"
+#include "core/json.h"
 #include "tally/ballots.h"
+
+static json_t *parameter(const json_t *hook, const char *name)
+{
+    return json_field(json_object_get(hook, "parameters"), name);
+}
 
 json_t *settings_find(const json_t *election, const char *name)
 {
     const json_t *spec = json_object_get(election, "evaluation_spec");
     if (!spec)
         spec = json_object_get(election, "evaluation_input"); /* a bundle's name for it */
-    const json_t *hook = json_object_get(spec, "choice_evaluation");
-    json_t *value = json_object_get(json_object_get(hook, "parameters"), name);
-    const json_t *task = json_object_get(election, "task");
-    return value ? value : json_object_get(json_object_get(task, "social_task_properties"), name);
+    json_t *value = parameter(json_object_get(spec, "choice_evaluation"), name);
+    const json_t *properties =
+        json_object_get(json_object_get(election, "task"), "social_task_properties");
+    return value ? value : json_field(properties, name);
 }
 
 /* Each weight is tried on a blank ballot. */

@@ -5,19 +5,14 @@
 #include "core/json.h"
 #include "core/text.h"
 
-static json_t *unless_null(json_t *value)
-{
-    return json_is_null(value) ? NULL : value;
-}
-
 static bool read_invitation(json_t *data, struct notice *notice, struct caucus_error *error)
 {
     notice->kind = NOTICE_INVITATION;
     notice->info = json_object_get(data, "voting_info");
     notice->task_id = json_text_at(notice->info, "social_task_id");
-    notice->custom = unless_null(json_object_get(data, "custom_data"));
+    notice->custom = json_field(data, "custom_data");
     if (!notice->custom) /* upstream's name for it on NATS */
-        notice->custom = unless_null(json_object_get(data, "dsl_output"));
+        notice->custom = json_field(data, "dsl_output");
     if (!json_is_object(notice->info))
         return fail(error, CAUCUS_INVALID, "event_data.voting_info is not an object");
     return json_is_object(json_object_get(notice->info, "voting_options_map")) ||

@@ -1,6 +1,6 @@
 local common = require "spec.service.common"
 
-local hook = common.hook
+local hook, null = common.hook, require("spec.support").json.null
 
 local function under(rule, changes)
   changes.voting_pqt = changes.voting_pqt or hook(rule)
@@ -58,6 +58,17 @@ describe("the stock rules", function()
     } do
       local task = common.task(under("borda", { properties = properties }))
       common.assert_refused(400, words, service:submit(task))
+    end
+  end)
+
+  it("take null for a setting or a ballot's field as unset", function()
+    for _, rule in ipairs { "plurality-count", "borda" } do
+      local evaluation = hook(rule, null)
+      evaluation.workflow_id = null
+      local properties = { weights = null, seats = null }
+      local report = elect({ evaluation = evaluation, properties = properties },
+        { "p", { selected_option = null, ranking = { "b" } }, "q", "a" })
+      assert.are.same({ "b" }, report.winners)
     end
   end)
 

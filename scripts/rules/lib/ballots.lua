@@ -1,4 +1,6 @@
 -- What the stock rules share about reading ballots.
+local field = require "rules.lib.field"
+
 local ballots = {}
 
 ---The option that a ballot puts first: its `selected_option`, or else the head of its `ranking`.
@@ -6,7 +8,7 @@ local ballots = {}
 ---@return any option
 function ballots.first_choice(vote_data)
   local ranking = vote_data.ranking
-  return vote_data.selected_option or type(ranking) == "table" and ranking[1] or nil
+  return field(vote_data, "selected_option") or type(ranking) == "table" and ranking[1] or nil
 end
 
 ---@param scores table
@@ -26,7 +28,7 @@ end
 ---@param vote_data table
 ---@return any[] options
 function ballots.favourites(vote_data)
-  local choice = ballots.first_choice(vote_data) or vote_data.approved
+  local choice = ballots.first_choice(vote_data) or field(vote_data, "approved")
   if type(choice) == "table" then return choice end
   if choice == nil and type(vote_data.scores) == "table" then
     return best_scored(vote_data.scores)

@@ -1,4 +1,5 @@
 -- Makes hooks of the rules of `voting.tally`.
+local field = require "rules.lib.field"
 local voting = require "voting"
 
 local counting = {}
@@ -15,9 +16,9 @@ end
 ---@param name string
 ---@return any
 function counting.setting(election, name)
-  return (election.parameters or {})[name]
-    or (counting.hook(election).parameters or {})[name]
-    or (election.task.social_task_properties or {})[name]
+  return field(election.parameters, name)
+    or field(counting.hook(election).parameters, name)
+    or field(election.task.social_task_properties, name)
 end
 
 ---A task may pair a rule with a looser check than its own, so a spoiled ballot stops nothing.

@@ -9,7 +9,8 @@ local ties = {}
 ---@return table<string, boolean?>
 local function certain_winners(election, votes)
   local hook, certain = counting.hook(election), {}
-  if (hook.workflow_id or hook.function_id or ""):match "^[^:]*" ~= "stv" then return certain end
+  local id = hook.mode == "function" and hook.function_id or hook.workflow_id or ""
+  if id:match "^[^:]*" ~= "stv" then return certain end
   local count = counting.count("stv", election, votes)
   for _, option in ipairs(count.winners) do
     certain[option] = true
