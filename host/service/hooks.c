@@ -39,7 +39,7 @@ struct hooks {
 struct hook {
     struct agent *agent;
     const struct url *service;
-    const struct rule *rule; /* if it is a stock one of the counting rules */
+    bool stock;
 };
 
 struct hook_call {
@@ -103,6 +103,11 @@ const char *hook_id(const json_t *election, enum hook_kind kind)
     return g_strcmp0(mode, "dsl") == 0 ? json_text_at(spec, "workflow_id") : NULL;
 }
 
+char *hook_name(const char *id)
+{
+    return g_strndup(id, strcspn(id, ":"));
+}
+
 /* Finding */
 
 /* A hook that has loaded stays, as an agent does, while its file is missing. Otherwise a stock rule
@@ -144,7 +149,7 @@ static bool try_stock(struct worker *worker, const char *name, struct hook *hook
     g_autofree char *path = g_strconcat(STOCK_FOLDER, name, ".lua", NULL);
     const char *source = embedded_text(path);
     g_autofree char *label = source ? g_strconcat("(stock) ", path, NULL) : NULL;
-    hook->rule = rule_find(name, NULL);
+    hook->stock = true;
     return source && try_script(worker, label, source, hook, error);
 }
 
@@ -168,7 +173,7 @@ static bool find(struct worker *worker, const struct hook_sources *sources, cons
     *hook = (struct hook){0};
     if (worker->stopping)
         return fail(error, CAUCUS_CANCELLED, "the service is stopping");
-    g_autofree char *name = g_strndup(id, strcspn(id, ":"));
+    g_autofree char *name = hook_name(id);
     if (!text_is_id(id) || strchr(id, '/') || *id == '.' ||
         !(try_operators(worker, sources, id, hook, error) ||
           try_operators(worker, sources, name, hook, error) ||
@@ -188,6 +193,23 @@ bool hook_available(struct worker *worker, const struct hook_sources *sources, c
     return find(worker, sources, id, kind, &hook, error);
 }
 
+/* Only a stock hook's settings are known here. */
+static bool check_settings(const json_t *election, enum hook_kind kind, const struct hook *hook,
+                           struct caucus_error *error)
+{
+    const json_t *spec = spec_of(election, kind), *parameters = json_field(spec, "parameters");
+    if (parameters && !json_is_object(parameters))
+        return fail(error, CAUCUS_INVALID, "parameters must be an object");
+    if (!hook->stock)
+        return true;
+    g_autofree char *name = hook_name(hook_id(election, kind));
+    if (kind == HOOK_CHECK)
+        return strcmp(name, "score") != 0 || settings_check_scores(election, spec, error);
+    if (kind == HOOK_COUNT)
+        return settings_check_count(election, name, error);
+    return kind != HOOK_BREAK_TIE || settings_check_tie_breaker(election, spec, name, error);
+}
+
 bool hooks_check(struct worker *worker, const struct hook_sources *sources, const json_t *election,
                  struct caucus_error *error)
 {
@@ -200,7 +222,7 @@ bool hooks_check(struct worker *worker, const struct hook_sources *sources, cons
         const char *id = hook_id(election, kind);
         struct hook hook;
         if (!id || !find(worker, sources, id, kind, &hook, &why) ||
-            (kind == HOOK_COUNT && hook.rule && !settings_check(election, hook.rule, &why)))
+            !check_settings(election, kind, &hook, &why))
             return fail(error, why.code, "%s.%s: %s", fields[kind].part, fields[kind].sent,
                         why.message);
     }

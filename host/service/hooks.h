@@ -17,6 +17,8 @@ struct hook_sources {
 const char *hook_function(enum hook_kind kind);
 /* NULL if the election has none of this kind. */
 const char *hook_id(const json_t *election, enum hook_kind kind);
+/* The id without its version. The caller frees it. */
+char *hook_name(const char *id);
 /* Whether the hook exists, loads and does the job. */
 bool hook_available(struct worker *worker, const struct hook_sources *sources, const char *id,
                     enum hook_kind kind, struct caucus_error *error);

@@ -4,12 +4,19 @@
 
 #include <jansson.h>
 
-#include "tally/rule.h"
+#include "caucus.h"
 
 /* As the stock hooks find it: in the counting hook's parameters, or else the task's properties.
  * Borrowed; NULL if it is in neither. */
 json_t *settings_find(const json_t *election, const char *name);
-/* These need an `error`. */
+/* 1 if it is unset, and NAN if it is no number. */
+double settings_seats(const json_t *election);
+
+/* The rest need an `error`. */
 bool settings_check_weights(const json_t *election, struct caucus_error *error);
-/* Whether `rule` will be able to count the task, so that nobody votes in vain. */
-bool settings_check(const json_t *election, const struct rule *rule, struct caucus_error *error);
+/* Whether a stock hook will be able to do its work, so that nobody votes in vain. `stock` is its
+ * name, and `hook` what the task says of it. */
+bool settings_check_count(const json_t *election, const char *stock, struct caucus_error *error);
+bool settings_check_scores(const json_t *election, const json_t *hook, struct caucus_error *error);
+bool settings_check_tie_breaker(const json_t *election, const json_t *hook, const char *stock,
+                                struct caucus_error *error);

@@ -56,9 +56,31 @@ describe("the stock rules", function()
       ["weights must map voters"] = { weights = { 1, 2 } },
       ["weights.p: its weight must be a number"] = { weights = { p = "2" } },
     } do
-      local task = common.task(under("borda", { properties = properties }))
-      common.assert_refused(400, words, service:submit(task))
+      for _, rule in ipairs { "borda", "plurality-count" } do
+        local task = common.task { evaluation = hook(rule), properties = properties }
+        common.assert_refused(400, words, service:submit(task))
+      end
     end
+  end)
+
+  it("refuse a setting on which a check or a tie-breaker would fail", function()
+    for _, case in ipairs {
+      { "evaluation: parameters must be", { evaluation = hook("borda", 5) } },
+      { "voting_pqt: min_score", under("score", { properties = { max_score = "5" } }) },
+      { "voting_pqt: min_score", { voting_pqt = hook("score", { min_score = 101 }) } },
+      { "tie_breaker: seed must be", { tie_breaker = hook("lot", { seed = { 1 } }) } },
+      { "tie_breaker: seats and weights", { tie_breaker = hook("lot", { seats = 2 }) } },
+    } do
+      common.assert_refused(400, case[1], service:submit(common.task(case[2])))
+    end
+  end)
+
+  it("do not deal out a list of weights for a hook that borrows their count", function()
+    service = common.serve_rules { own = 'return require "rules.borda"' }
+    local id = service:create(common.public(1, under("own", { properties = { weights = { 2 } } })))
+    service:cast(id, { "p", "a" })
+    service.process:wait_for_log "weights must map voters"
+    assert.are.equal("started", service:status(id))
   end)
 
   it("take null for a setting or a ballot's field as unset", function()

@@ -28,10 +28,13 @@ end
 ---@param options? table The task's, unless given.
 ---@return voting.Tally
 function counting.count(name, election, votes, options)
+  local weights = counting.setting(election, "weights")
+  -- `voting.tally` would deal a list out by position, which here is the order of arrival.
+  if field(weights, 1) then error("weights must map voters to numbers", 0) end
   return voting.tally(name, votes, {
     options = options or election.subject_spec.voting_options_map,
     seats = name == "stv" and counting.setting(election, "seats") or nil,
-    weights = counting.setting(election, "weights"),
+    weights = weights,
     skip_spoiled = true,
   })
 end

@@ -2,7 +2,7 @@
 local json = require "caucus.json"
 
 ---@param holder any
----@param name string
+---@param name string|integer
 ---@return any value
 return function(holder, name)
   if type(holder) ~= "table" or holder[name] == json.null then return nil end
