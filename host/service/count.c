@@ -1,5 +1,6 @@
 #include "service/count.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "core/bounds.h"
@@ -7,6 +8,7 @@
 #include "core/json.h"
 #include "service/records.h"
 #include "service/terms.h"
+#include "tally/settings.h"
 
 /* The limit on CPU time is meant for mistakes, not for large elections. */
 static const double CPU_SECONDS_PER_BYTE = 1.0 / MEBIBYTE;
@@ -118,8 +120,9 @@ static void on_hook_done(void *context, const struct call_result *result)
     }
     json_decref(request->winners);
     request->winners = winners_in(result->value);
-    bool tied = request->kind == HOOK_COUNT && hook_id(request->election, HOOK_BREAK_TIE) &&
-                json_array_size(request->winners) > count->terms.seats;
+    bool tied =
+        request->kind == HOOK_COUNT && hook_id(request->election, HOOK_BREAK_TIE) &&
+        (double)json_array_size(request->winners) > fmax(settings_seats(request->election), 1);
     if (request->winners)
         call_hook(count, tied ? HOOK_BREAK_TIE : HOOK_AWARD);
     else

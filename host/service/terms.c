@@ -60,18 +60,18 @@ static bool read_electorate(const json_t *task, struct terms *terms, struct cauc
 
 bool terms_read(const json_t *task, struct terms *terms, struct caucus_error *error)
 {
-    *terms = (struct terms){.needed = DEFAULT_DURATION, .seats = 1, .deadline = INFINITY};
+    *terms = (struct terms){.needed = DEFAULT_DURATION, .deadline = INFINITY};
     const char *started = json_text_at(task, "started_at");
     clock_parse(started ? started : json_text_at(task, "scheduled_time"), &terms->start);
     if (!started)
         terms->start = fmax(terms->start, clock_wall());
 
     const json_t *properties = json_object_get(task, "social_task_properties");
+    unsigned seats; /* only checked; the count finds them among its settings */
     if (!read_electorate(task, terms, error) ||
         !read_count(json_object_get(properties, "quorum"), "properties.quorum", &terms->quorum,
                     error) ||
-        !read_count(json_object_get(properties, "seats"), "properties.seats", &terms->seats,
-                    error) ||
+        !read_count(json_object_get(properties, "seats"), "properties.seats", &seats, error) ||
         !read_deadline(json_object_get(properties, "deadline"), terms, error))
         return false;
     if (terms->quorum > terms->needed)

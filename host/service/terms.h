@@ -9,7 +9,6 @@ struct terms {
     unsigned voters; /* how many may vote; 0 for a public task */
     unsigned needed; /* qualified votes that close the task */
     unsigned quorum; /* qualified votes without which nobody wins; 0 if none was set */
-    unsigned seats;
     double start;    /* since 1970 */
     double deadline; /* since 1970, or INFINITY */
 };

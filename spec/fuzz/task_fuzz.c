@@ -19,6 +19,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     /* A task that is accepted must be readable again, and able to close. */
     struct terms terms;
     g_assert_true(terms_read(json_object_get(election, "task"), &terms, &error));
-    g_assert_true(terms.seats > 0 && terms_fulfilled(&terms, terms.needed, terms.needed));
+    g_assert_true(terms_fulfilled(&terms, terms.needed, terms.needed));
     return 0;
 }

@@ -107,6 +107,14 @@ describe("the stock rules", function()
     assert.are.same({ "a", "c" }, report.winners)
   end)
 
+  it("see no tie when the winners just fill the seats in the count's parameters", function()
+    service = common.serve_rules {
+      first = "function break_tie(_, _, tied) return { winner = tied[1] } end",
+    }
+    local changes = { evaluation = hook("stv", { seats = 2 }), tie_breaker = hook "first" }
+    assert.are.same({ "a", "b" }, elect(changes, { "p", "a", "q", "b" }).winners)
+  end)
+
   it("break a tie of scores for the earliest favourite", function()
     local report = elect(under("score", {}),
       { "p", { scores = { a = 1, b = 2 } }, "q", { scores = { a = 2, b = 1 } } })
