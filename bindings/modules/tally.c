@@ -135,17 +135,19 @@ static void read_field(lua_State *L, struct counting *counting, enum field field
         ballot_misshapen(counting->ballots, field);
 }
 
-static bool is_bare(lua_State *L, enum field field)
+/* A stored vote's data is an object, so an empty table there is no list. */
+static bool is_bare(lua_State *L, enum field field, bool stored)
 {
-    return field == FIELD_SELECTED ? lua_type(L, -1) == LUA_TSTRING
-                                   : field != FIELD_SCORES && is_list(L);
+    if (field == FIELD_SELECTED)
+        return lua_type(L, -1) == LUA_TSTRING;
+    return field != FIELD_SCORES && is_list(L) && (!stored || lua_rawlen(L, -1) > 0);
 }
 
-static void read_choice(lua_State *L, struct counting *counting)
+static void read_choice(lua_State *L, struct counting *counting, bool stored)
 {
     const enum field *fields = counting->ballots->rule->fields;
     for (size_t i = 0; i < FIELDS_PER_RULE && fields[i]; i++) {
-        if (is_bare(L, fields[i])) {
+        if (is_bare(L, fields[i], stored)) {
             read_field(L, counting, fields[i]);
             return;
         }
@@ -183,7 +185,7 @@ static void read_ballot(lua_State *L, struct counting *counting)
         return;
     }
     lua_settop(L, stored ? lua_gettop(L) - 1 : BALLOT);
-    read_choice(L, counting);
+    read_choice(L, counting, stored);
     struct caucus_error error;
     if (ballot_end(counting->ballots, weight, &error))
         return;

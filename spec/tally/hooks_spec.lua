@@ -42,6 +42,8 @@ describe("the stock rules", function()
     assert.is_false(service:vote(ranked, "p", ranking("a", "a")).json.qualified)
     assert.is_false(service:vote(ranked, "q", ranking("a", "z")).json.qualified)
     assert.is_true(service:vote(ranked, "r", ranking({ "a", "b" }, "c")).json.qualified)
+    assert.is_false(service:vote(ranked, "s", {}).json.qualified)
+    assert.is_false(service:vote(ranked, "t", { vote_data = ranking "a" }).json.qualified)
     local scored = service:create(common.public(5, under("score", {
       evaluation = hook("score", { max_score = 5 }),
     })))

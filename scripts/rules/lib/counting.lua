@@ -46,7 +46,7 @@ function counting.rule(name, reader)
   ---@type rules.Rule
   return {
     check = function(election, vote)
-      local spoiled = voting.tally(reader or name, { vote.vote_data }, {
+      local spoiled = voting.tally(reader or name, { { vote_data = vote.vote_data } }, {
         options = election.subject_spec.voting_options_map,
         skip_spoiled = true,
       }).spoiled[1]
