@@ -119,6 +119,17 @@ static void write_task(struct chore *chore, struct database *database)
 
 /* On the loop */
 
+static void free_creation(struct creation *creation)
+{
+    json_decref(creation->election);
+    json_decref(creation->report);
+    json_decref(creation->readers);
+    letter_clear(&creation->invitation);
+    g_free(creation->retry_key);
+    g_free(creation->fingerprint);
+    g_free(creation);
+}
+
 static void set_going(const struct creation *creation)
 {
     struct service *service = creation->service;
@@ -133,7 +144,7 @@ static void set_going(const struct creation *creation)
 
 static void on_written(struct chore *chore, const struct caucus_error *error)
 {
-    g_autofree struct creation *creation = OWNER(chore, struct creation, chore);
+    struct creation *creation = OWNER(chore, struct creation, chore);
     if (error)
         asker_apologise(&creation->asker, error);
     else if (creation->outcome == KEY_REUSED)
@@ -144,12 +155,7 @@ static void on_written(struct chore *chore, const struct caucus_error *error)
                      json_pack("{s:s}", "social_task_id", creation->id.text));
     if (!error && creation->outcome == CREATED)
         set_going(creation);
-    json_decref(creation->election);
-    json_decref(creation->report);
-    json_decref(creation->readers);
-    letter_clear(&creation->invitation);
-    g_free(creation->retry_key);
-    g_free(creation->fingerprint);
+    free_creation(creation);
 }
 
 /* A client that builds its task again may give it new times, and its keys in a new order. */
@@ -158,7 +164,7 @@ static char *fingerprint_of(const json_t *payload)
     json_auto_t *timeless = json_deep_copy(payload);
     json_object_del(json_object_get(timeless, "social_task"), "creation_time");
     json_object_del(json_object_get(timeless, "social_task"), "scheduled_time");
-    char *text = json_dumps(timeless, JSON_COMPACT | JSON_SORT_KEYS);
+    char *text = json_dumps(timeless, JSON_COMPACT | JSON_SORT_KEYS | JSON_ENCODE_ANY);
     char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
     free(text);
     return digest;
@@ -184,6 +190,22 @@ static void plan(struct creation *creation, json_t *election)
     creation->due = terms.deadline;
 }
 
+/* Asked before the checks, which a repeat may no longer pass: its deadline may have gone by. */
+static bool is_repeat(struct creation *creation, const json_t *payload, const char *retry_key)
+{
+    const char *creator = creation->asker.subject;
+    if (!creator)
+        creator = json_text_at(json_object_get(payload, "social_task"), "created_by_subject_id");
+    if (!creator)
+        return false;
+    creation->retry_key = g_strconcat(creator, "\n", retry_key, NULL);
+    creation->fingerprint = fingerprint_of(payload);
+    struct database *database = storage_peek(creation->service->storage);
+    bool found = find_earlier(creation, database);
+    database_failed(database, NULL); /* the writer looks again */
+    return found;
+}
+
 void service_create_task(struct service *service, const json_t *payload, const char *retry_key,
                          struct asker asker)
 {
@@ -191,18 +213,18 @@ void service_create_task(struct service *service, const json_t *payload, const c
         asker_refuse(&asker, STATUS_REFUSED, "Idempotency-Key must be 1 to 255 bytes of text.");
         return;
     }
-    struct task_id id = unused_id(service);
-    json_auto_t *election = admit(service, payload, id.text, &asker);
-    if (!election)
-        return;
     struct creation *creation = g_new(struct creation, 1);
     *creation =
-        (struct creation){{.work = write_task, .done = on_written}, service, asker, .id = id};
-    if (retry_key) {
-        const json_t *task = json_object_get(election, "task");
-        creation->retry_key =
-            g_strconcat(json_text_at(task, "created_by_subject_id"), "\n", retry_key, NULL);
-        creation->fingerprint = fingerprint_of(payload);
+        (struct creation){{.work = write_task, .done = on_written}, service, .asker = asker};
+    if (retry_key && is_repeat(creation, payload, retry_key)) {
+        on_written(&creation->chore, NULL);
+        return;
+    }
+    creation->id = unused_id(service);
+    json_auto_t *election = admit(service, payload, creation->id.text, &asker);
+    if (!election) {
+        free_creation(creation);
+        return;
     }
     plan(creation, election);
     storage_write(service->storage, &creation->chore);

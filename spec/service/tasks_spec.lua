@@ -95,6 +95,16 @@ describe("creating a task", function()
     assert.are.equal(2, #service:query(TASKS, {}))
   end)
 
+  it("answers a repeat that would no longer be accepted as a new task", function()
+    local key = { ["Idempotency-Key"] = "nightly" }
+    local task = common.task { post_award = common.hook "own" }
+    service = common.serve_rules { own = "function award() return {} end" }
+    local id = service:with(key):create(task)
+    service = service:restart { args = {} }
+    assert_refused(400, "no hook called own", service:submit(task))
+    assert.are.equal(id, service:with(key):create(task))
+  end)
+
   it("refuses what is not a request for a route", function()
     local url = service.url .. "/submit-vote"
     assert_refused(400, "line 1", support.http.request("POST", url, { body = "{" }))
