@@ -57,19 +57,27 @@ static struct letter address(const json_t *election, bool creator, json_t *messa
     for (void *at = json_object_iter(members); at; at = json_object_iter_next(members, at))
         g_string_append(g_string_append(channels, channels->len ? "\n" : ""),
                         json_object_iter_key(at));
-    struct letter letter = {g_string_free(channels, FALSE), json_to_text(message)};
+    struct letter letter = {g_string_free(channels, FALSE), .message = json_to_text(message)};
     json_decref(message);
     return letter;
 }
 
-struct letter letter_of_invitation(const json_t *election)
+static json_t *invitation(const json_t *election, const char *custom_key)
 {
     const json_t *task = json_object_get(election, "task");
-    return address(election, false,
-                   json_pack("{s:s, s:O, s:{s:O, s:O}}", "event_type", "voting_invite",
-                             "sender_subject_id", json_object_get(task, "created_by_subject_id"),
-                             "event_data", "custom_data", json_object_get(task, "custom_data"),
-                             "voting_info", json_object_get(election, "subject_spec")));
+    return json_pack("{s:s, s:O, s:{s:O, s:O}}", "event_type", "voting_invite", "sender_subject_id",
+                     json_object_get(task, "created_by_subject_id"), "event_data", custom_key,
+                     json_object_get(task, "custom_data"), "voting_info",
+                     json_object_get(election, "subject_spec"));
+}
+
+/* Upstream gives the custom data another name on NATS. */
+struct letter letter_of_invitation(const json_t *election)
+{
+    struct letter letter = address(election, false, invitation(election, "custom_data"));
+    json_auto_t *on_nats = invitation(election, "dsl_output");
+    letter.on_nats = json_to_text(on_nats);
+    return letter;
 }
 
 struct letter letter_of_result(const json_t *report)
@@ -86,15 +94,20 @@ void letter_clear(struct letter *letter)
 {
     g_clear_pointer(&letter->channels, g_free);
     g_clear_pointer(&letter->message, g_free);
+    g_clear_pointer(&letter->on_nats, g_free);
 }
 
 bool outbox_store(const struct outbox *outbox, struct database *database,
                   const struct letter *letter)
 {
-    for (unsigned i = 0; i < outbox->route_count; i++)
+    for (unsigned i = 0; i < outbox->route_count; i++) {
+        const char *bus = outbox->routes[i].name;
+        bool differs = letter->on_nats && strcmp(bus, "NATS") == 0;
         if (!database_run(database, "INSERT INTO outbox (bus, channels, message) VALUES (?, ?, ?)",
-                          "ttt", outbox->routes[i].name, letter->channels, letter->message))
+                          "ttt", bus, letter->channels,
+                          differs ? letter->on_nats : letter->message))
             return false;
+    }
     return true;
 }
 

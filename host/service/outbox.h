@@ -12,6 +12,7 @@ struct outbox;
 /* Text only, so that it can go to the writer's thread. */
 struct letter {
     char *channels, *message;
+    char *on_nats; /* optional: in place of `message` there */
 };
 
 /* For an election as form_election makes it. Each is ended with letter_clear. */

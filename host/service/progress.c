@@ -228,8 +228,8 @@ static void on_counted(void *context, struct count_outcome *outcome)
     }
     json_t *election = election_with(task->election, json_pack("{s:s}", "status", "complete"));
     commit(task, (struct change){.election = election,
-                                 .letter = {g_steal_pointer(&outcome->letter.channels),
-                                            g_steal_pointer(&outcome->letter.message)},
+                                 .letter = {.channels = g_steal_pointer(&outcome->letter.channels),
+                                            .message = g_steal_pointer(&outcome->letter.message)},
                                  .report = g_steal_pointer(&outcome->report),
                                  .evaluated_at = outcome->evaluated_at,
                                  .due = INFINITY});

@@ -22,9 +22,10 @@ for _, kind in ipairs { { "redis", "ORG_REDIS_URL" }, { "nats", "ORG_NATS_URL" }
       local service = common.serve { env = { [kind[2]] = bus.url } }
       local voter, option, creator = bus:subscribe "x", bus:subscribe "c", bus:subscribe "creator"
       local id = service:create(common.task { org_ids = { "x" } })
+      local custom = kind[1] == "nats" and "dsl_output" or "custom_data"
       local invitation = {
         event_type = "voting_invite", sender_subject_id = "creator",
-        event_data = { custom_data = {}, voting_info = service:bundle(id).subject_spec },
+        event_data = { [custom] = {}, voting_info = service:bundle(id).subject_spec },
       }
       assert.are.same({ invitation, invitation }, { nth(voter, 1), nth(option, 1) })
 
