@@ -6,6 +6,8 @@
 #include "core/error.h"
 #include "core/json.h"
 #include "core/text.h"
+#include "service/hooks.h"
+#include "tally/ballot_file.h"
 #include "voting/ballot.h"
 
 struct vote_options {
@@ -23,7 +25,7 @@ static const struct option options[] = {
     {"score", OPTION_PAIRS, FIELD(scores), "OPTION=NUMBER", .help = "A score; may be repeated"},
     {"data", OPTION_TEXT, FIELD(data), "JSON", .help = "The whole vote_data"},
     {"unchecked", OPTION_SWITCH, FIELD(unchecked),
-     .help = "Do not look up the task's options first; allows a write-in"},
+     .help = "Do not check the ballot against the task first; allows a write-in"},
     {"json", OPTION_SWITCH, FIELD(json), .help = "Print the service's answer"},
     {"timeout", OPTION_PERIOD, FIELD(timeout), "SECONDS", "How long to keep trying",
      .initial = REMOTE_SECONDS},
@@ -78,6 +80,28 @@ static json_t *choice_of(const struct invocation *invocation, struct caucus_erro
     return choice;
 }
 
+/* The rule whose ballots the task's check wants, if it has the name of a stock one. */
+static const struct rule *checking_rule(const json_t *bundle)
+{
+    json_auto_t *election =
+        json_pack("{s:O*}", "evaluation_spec", json_object_get(bundle, "evaluation_input"));
+    const char *id = hook_id(election, HOOK_CHECK);
+    g_autofree char *name = hook_name(id ? id : "");
+    return rule_find(strcmp(name, "vote-option-is-valid") == 0 ? "plurality" : name, NULL);
+}
+
+static bool check_kind(const json_t *choice, const struct rule *rule, struct caucus_error *error)
+{
+    if (!rule)
+        return true;
+    json_auto_t *list = json_pack("[O]", choice);
+    struct ballot_file file = {.ballots = ballots_new(rule)};
+    bool readable = ballot_file_read_json(&file, list, error);
+    ballots_free(file.ballots);
+    return readable || fail(error, CAUCUS_REFUSED, "not sent, since %s would disqualify %s",
+                            rule->name, error->message);
+}
+
 /* A vote that is disqualified is spent, so a slip of the finger must not get that far. */
 static char *checked_ballot(const struct invocation *invocation, const json_t *choice,
                             struct caucus_error *error)
@@ -94,7 +118,10 @@ static char *checked_ballot(const struct invocation *invocation, const json_t *c
         return NULL;
     }
     const json_t *spec = json_object_get(bundle, "subject_spec");
-    return ballot_from_choice(choice, json_object_get(spec, "voting_options_map"), error);
+    g_autofree char *ballot =
+        ballot_from_choice(choice, json_object_get(spec, "voting_options_map"), error);
+    return ballot && check_kind(choice, checking_rule(bundle), error) ? g_steal_pointer(&ballot)
+                                                                      : NULL;
 }
 
 /* Sending it */

@@ -58,7 +58,7 @@ describe("the client commands", function()
         q = { "--score a=1 --score b=2.5", { scores = { a = 1, b = 2.5 } } },
         r = { '--data {"note":[1]}', { note = { 1 } } },
       } do
-        fails(1, "disqualified", ("vote %s --id %s %s"):format(id, voter, case[1]))
+        fails(1, "disqualified", ("vote %s --unchecked --id %s %s"):format(id, voter, case[1]))
         local vote = service:query("votes", { submitter_subject_id = voter })[1]
         assert.are.same(case[2], vote.vote_data)
       end
@@ -70,6 +70,10 @@ describe("the client commands", function()
       fails(1, '"z" is not on the ballot', vote .. "z")
       fails(1, '"z" is not on the ballot', vote .. "--approve a z")
       fails(1, '"z" is not on the ballot', vote .. "--score z=1")
+      fails(1, "no selected_option or ranking", vote .. "--approve a")
+      local scored = service:create(common.task { voting_pqt = common.hook "score" })
+      fails(1, "no scores", "vote " .. scored .. " --id a b")
+      assert.are.equal("qualified", succeeds("vote " .. scored .. " --id a --score b=3"))
       fails(2, "appears twice", vote .. "a b a")
       fails(2, "one number", vote .. "--score a=1,5")
       fails(2, "give one ballot", vote)
