@@ -29,7 +29,7 @@ struct exchange {
     struct http_server *server;
     struct MHD_Connection *connection;
     size_t received;
-    bool suspended;
+    bool suspended, drops_body;
     unsigned status;
     struct MHD_Response *response;
     http_upgraded *upgraded;
@@ -185,6 +185,8 @@ static void screen(struct exchange *exchange)
         http_refuse(request, MHD_HTTP_FORBIDDEN, foreign);
     else if (length && g_ascii_strtoull(length, NULL, 10) > server->settings->max_body)
         refuse_as_too_large(exchange);
+    else if (server->settings->wants_body)
+        exchange->drops_body = !server->settings->wants_body(server->settings->context, request);
 }
 
 /* No answer can be sent in the middle of a body, so some excess is read and dropped. */
@@ -192,7 +194,7 @@ static enum MHD_Result receive(struct exchange *exchange, const char *data, size
 {
     size_t limit = exchange->server->settings->max_body;
     exchange->received += *size;
-    if (exchange->received <= limit)
+    if (exchange->received <= limit && !exchange->drops_body)
         g_string_append_len(exchange->request.body, data, (gssize)*size);
     *size = 0;
     return exchange->received / 2 <= limit ? MHD_YES : MHD_NO;

@@ -20,6 +20,8 @@ struct http_server_settings {
     const GPtrArray *allowed_hosts;          /* optional: names that a proxy passes on */
     size_t max_body;
     unsigned max_connections, idle_seconds;
+    /* Optional; asked once the headers are in. If false, `handle` gets an empty body. */
+    bool (*wants_body)(void *context, const struct http_exchange *exchange);
     /* Must answer once, now or later. */
     void (*handle)(void *context, struct http_exchange *exchange);
     void *context;

@@ -59,6 +59,7 @@ void asker_apologise(const struct asker *asker, const struct caucus_error *error
 void service_announce(struct service *service, const struct letter *letter);
 
 /* routes.c */
+bool routes_admit(void *service, const struct http_exchange *exchange);
 void routes_handle(void *service, struct http_exchange *exchange);
 
 /* creation.c */

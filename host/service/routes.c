@@ -80,6 +80,13 @@ static void serve(struct service *service, struct http_exchange *exchange, const
     }
 }
 
+/* So that a client with no token cannot fill the memory with unfinished requests. */
+bool routes_admit(void *service, const struct http_exchange *exchange)
+{
+    const struct service *owner = service;
+    return !owner->tokens || tokens_bearer(owner->tokens, http_exchange_bearer(exchange));
+}
+
 void routes_handle(void *service, struct http_exchange *exchange)
 {
     struct service *owner = service;

@@ -156,6 +156,7 @@ static bool listen_on_all(struct service *service, struct caucus_error *error)
 {
     const GPtrArray *addresses = service->settings->addresses;
     service->http = service->settings->http;
+    service->http.wants_body = routes_admit;
     service->http.handle = routes_handle;
     service->http.context = service;
     for (unsigned i = 0; i < addresses->len; i++)

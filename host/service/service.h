@@ -11,7 +11,7 @@ struct service;
 /* Borrowed for the service's life. What is not needed may be left zero. */
 struct service_settings {
     const GPtrArray *addresses;       /* of char *; one or more */
-    struct http_server_settings http; /* all but its handler */
+    struct http_server_settings http; /* all but its callbacks */
     const char *tokens_file;
     bool no_auth;
     const char *rules_folder;

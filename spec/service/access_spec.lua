@@ -130,6 +130,21 @@ describe("--tokens", function()
     end
   end)
 
+  it("keeps nothing of a body that comes with no token", function()
+    local MIB, answer = 1024 * 1024, nil
+    local roomy = service:restart { args = { "--tokens", "tokens", "--max-body", "64" } }
+    local function peak()
+      local status <close> = assert(io.open(("/proc/%d/status"):format(roomy.process.pid)))
+      return tonumber(status:read("a"):match "VmHWM:%s*(%d+)") * 1024
+    end
+    local before = peak()
+    roomy:booth(function(response) answer = response end):write(
+      ("POST /submit-vote HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n")
+        :format(48 * MIB) .. (" "):rep(48 * MIB))
+    assert.are.equal(401, support.eventually(function() return answer end, "an answer").status)
+    assert.is_true(peak() - before < 24 * MIB)
+  end)
+
   it("hides the tokens and the TLS key from a hook that may read their folders", function()
     local certificate = support.certificate()
     local secure = common.serve_rules({ peek = ([[
