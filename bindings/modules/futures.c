@@ -306,6 +306,9 @@ static int caucus_spawn(lua_State *L)
                                    .cause.depth = parent ? parent->request.cause.depth : 0,
                                    .scope = parent ? parent->request.scope : NULL};
     future->call = call_new(script, run_function, &request, on_done, future);
+    future->call->spawned = true;
+    if (parent)
+        future->call->family = parent->family;
     return 1;
 }
 

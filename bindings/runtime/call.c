@@ -126,6 +126,22 @@ static void finish_doomed(struct call *call)
     finish(call, &error, traceback);
 }
 
+/* If memory stays full, the bomb may be the calls themselves, each spawning more. */
+static void finish_starved(struct call *call, const struct caucus_error *error,
+                           const char *traceback)
+{
+    struct script *script = call->script;
+    uint64_t family = call->family;
+    finish(call, error, traceback);
+    if (guard_recover(script))
+        return;
+    LIST_EACH(link, &script->calls) {
+        struct call *other = link->data;
+        if (other->spawned && other->family == family)
+            call_doom(other, CAUCUS_CANCELLED);
+    }
+}
+
 static void finish_failed(struct call *call, int status)
 {
     struct script *script = call->script;
@@ -143,9 +159,7 @@ static void finish_failed(struct call *call, int status)
     /* After an error from a hook Lua leaves hooks off, so a __close could then run unchecked. */
     if (!overran)
         unwind(call);
-    finish(call, &error, traceback);
-    if (starved)
-        guard_recover(script);
+    (starved ? finish_starved : finish)(call, &error, traceback);
 }
 
 /* Running */
@@ -160,8 +174,7 @@ static void step(struct call *call)
         return;
     }
     if (!call->thread && !script_protect(script, give_thread, call, &error)) {
-        finish(call, &error, NULL);
-        guard_recover(script);
+        finish_starved(call, &error, NULL);
         return;
     }
 
@@ -232,6 +245,7 @@ struct call *call_new(struct script *script, lua_CFunction body, const struct ca
                           .request = *request,
                           .done = done,
                           .context = context,
+                          .family = ++script->calls_made,
                           .deadline.fire = on_deadline};
     for (size_t i = 0; i < G_N_ELEMENTS(request->arguments); i++)
         json_incref(request->arguments[i]);

@@ -14,6 +14,8 @@ struct call {
     struct call_request request; /* owns the arguments until the body has pushed them */
     call_done *done;
     void *context;
+    uint64_t family; /* shared with all that it spawns */
+    bool spawned;
 
     lua_State *thread; /* NULL until the first turn */
     int thread_reference;

@@ -198,10 +198,11 @@ void guard_tidy(struct script *script)
         collect(script);
 }
 
-void guard_recover(struct script *script)
+bool guard_recover(struct script *script)
 {
     collect(script);
-    if (!script->retired && script->calls.length == 0 &&
-        script->guard.used > script->guard.allowed / 4 * 3)
+    bool full = script->guard.used > script->guard.allowed / 4 * 3;
+    if (full && !script->retired && script->calls.length == 0)
         agent_renew(script->agent);
+    return !full;
 }

@@ -23,5 +23,6 @@ void guard_explain(const struct script *script, struct caucus_error *error);
 
 /* Between runs: collects garbage that would otherwise lie in an idle agent. */
 void guard_tidy(struct script *script);
-/* After a failure for lack of memory: collects, and renews the agent if that does not help. */
-void guard_recover(struct script *script);
+/* After a failure for lack of memory: collects, and renews the agent if that does not help and no
+ * call is left. Returns whether there is room again. */
+bool guard_recover(struct script *script);

@@ -41,6 +41,7 @@ struct script {
     bool has_purpose;  /* it has a handler of its own, or has given a default one work to do */
     bool started, retired;
 
+    uint64_t calls_made;
     GQueue calls;         /* all that have not ended */
     GQueue ready;         /* those that can go on, in order */
     struct call *current; /* NULL at the top level */

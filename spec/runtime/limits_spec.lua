@@ -131,6 +131,21 @@ describe("the memory limit stops", function()
     end)
   end
 
+  it("a bomb of spawned functions, and spares the agent's other calls", function()
+    local agent = support.start_agent([[
+      local caucus = require "caucus"
+      local runs = 0
+      local function bomb() runs = runs + 1 caucus.spawn(bomb) caucus.spawn(bomb) end
+      caucus.after(0, bomb)
+      function on_start()
+        repeat local before = runs caucus.sleep(0.05) until runs == before and runs > 0
+        print "it has ended"
+      end
+    ]], { args = { "--memory-limit=4" } })
+    agent:wait_for_log "--memory-limit"
+    agent:wait_for_output "it has ended"
+  end)
+
   it("a bomb in a global, and gives the agent a fresh start", function()
     local agent = support.start_agent([[
       local store = require("caucus").store
