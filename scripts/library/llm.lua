@@ -241,7 +241,7 @@ function llm.chat(options)
     calls = calls and calls[1] and calls
     messages[#messages + 1] = { role = "assistant", content = text or "", tool_calls = calls }
 
-    if if_a(choice.message.refusal, "string") then
+    if if_a(choice.message.refusal, "string") and choice.message.refusal ~= "" then
       return nil, "the model refused: " .. choice.message.refusal, "refused"
     elseif calls and (turns <= 1 or not body.tools) then
       return nil, "the model still calls tools after its last turn (max_turns)", "limit"

@@ -71,6 +71,11 @@ describe("llm.chat", function()
     agent:wait_for_log "Incorrect key: Bearer ***"
   end)
 
+  it("takes an empty refusal for none", function()
+    assert.are.same({ "Hello" }, (results_of([[return llm.chat { prompt = "Hi" }.text]],
+      { model.says { content = "Hello", refusal = "" } })))
+  end)
+
   it("names what is not set, and has no default server", function()
     for name, env in pairs { OPENAI_MODEL = {}, OPENAI_BASE_URL = { OPENAI_MODEL = "tiny" } } do
       local results =
