@@ -115,7 +115,9 @@ static void on_response(void *context, const struct http_response *response)
             timer_start(completion->worker->loop, &completion->pause, delay);
             return;
         }
-        completion->error = why;
+        /* A server may quote the key, which the script must not learn. */
+        g_autofree char *masked = log_mask(completion->worker->log, why.message);
+        fail(&completion->error, why.code, "%s", masked);
     }
     completion->progress(completion->context);
 }

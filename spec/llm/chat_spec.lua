@@ -76,6 +76,12 @@ describe("llm.chat", function()
       { model.says { content = "Hello", refusal = "" } })))
   end)
 
+  it("does not hand the script a key that the server quotes", function()
+    local results = results_of([[return llm.chat { prompt = "Hi" }]],
+      { model.fails(401, "Incorrect key: sk-from-env") })
+    assert.are.equal("the model's server answered HTTP 401: Incorrect key: ***", results[2])
+  end)
+
   it("names what is not set, and has no default server", function()
     for name, env in pairs { OPENAI_MODEL = {}, OPENAI_BASE_URL = { OPENAI_MODEL = "tiny" } } do
       local results =
