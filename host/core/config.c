@@ -69,15 +69,9 @@ bool config_check(const struct caucus_config *config, struct caucus_error *error
 
 void config_hide_secrets(const struct caucus_config *config, struct log *log)
 {
-    for (const struct option *option = config_options; option->name; option++) {
-        if (option->kind != OPTION_URL)
-            continue;
-        const struct url *url = G_STRUCT_MEMBER(struct url *, config, option->offset);
-        if (!url)
-            continue;
-        log_hide(log, url->password ? url->password : url->user); /* a user alone is a token */
-        log_hide(log, url->basic);
-    }
+    for (const struct option *option = config_options; option->name; option++)
+        if (option->kind == OPTION_URL)
+            log_hide_url(log, G_STRUCT_MEMBER(struct url *, config, option->offset));
     log_hide(log, config->voting_token);
     log_hide(log, config->model_key);
     log_hide(log, config->status_token);
@@ -91,7 +85,7 @@ bool config_is_secret_variable(const char *name)
     bool has_user = value && strchr(value, '@');
     for (const struct option *option = config_options; option->name; option++)
         if (g_strcmp0(option->variable, name) == 0)
-            return option->secret || (option->kind == OPTION_URL && has_user);
+            return option->secret || (has_user && g_strcmp0(option->value_name, "URL") == 0);
     /* `caucus serve` also reads upstream's names. */
     return has_user && (g_str_equal(name, "ORG_REDIS_URL") || g_str_equal(name, "ORG_NATS_URL"));
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "core/clock.h"
+#include "core/url.h"
 
 /* Masking a word this short would garble the log, and give the word away by doing so. */
 enum { SHORTEST_SECRET = 4 };
@@ -66,6 +67,14 @@ void log_hide(struct log *log, const char *secret)
     if (!strchr(log->initials->str, *secret))
         g_string_append_c(log->initials, *secret);
     pthread_mutex_unlock(&log->lock);
+}
+
+void log_hide_url(struct log *log, const struct url *url)
+{
+    if (!url)
+        return;
+    log_hide(log, url->password ? url->password : url->user); /* a user alone is a token */
+    log_hide(log, url->basic);
 }
 
 bool log_wants(const struct log *log, enum caucus_level level)

@@ -6,6 +6,7 @@
 #include "caucus.h"
 
 struct log;
+struct url;
 
 /* `sink` may be NULL. */
 struct log *log_new(enum caucus_level level,
@@ -25,6 +26,8 @@ void log_set_tap(struct log *log, struct log_tap tap);
 
 /* From now on `secret` appears in no record. Accepts NULL. */
 void log_hide(struct log *log, const char *secret);
+/* The same for its credentials, in each form that they are sent in. Accepts NULL. */
+void log_hide_url(struct log *log, const struct url *url);
 /* A copy of `text` as a record would have it, which the caller frees. Accepts NULL. */
 char *log_mask(struct log *log, const char *text);
 

@@ -172,7 +172,7 @@ struct completion *completion_start(struct worker *worker, const struct completi
     struct url *server = find_server(worker, request->base_url, error);
     if (!server)
         return NULL;
-    log_hide(worker->log, server->password);
+    log_hide_url(worker->log, server);
 
     struct completion *completion = g_new(struct completion, 1);
     *completion = (struct completion){.worker = worker,

@@ -112,7 +112,7 @@ static bool find_hooks(struct service *service, struct caucus_error *error)
         struct url *url = url_parse(pair[1], (const char *const[]){"http", "https", NULL}, &why);
         if (!url)
             return fail(error, CAUCUS_INVALID, "--hook %s: %s", pair[0], why.message);
-        log_hide(service->log, url->password);
+        log_hide_url(service->log, url);
         g_hash_table_insert(service->hooks.services, g_strdup(pair[0]), url);
     }
     return true;

@@ -82,6 +82,17 @@ describe("llm.chat", function()
     assert.are.equal("the model's server answered HTTP 401: Incorrect key: ***", results[2])
   end)
 
+  it("hides the credentials in its URL as it does a key", function()
+    local server = model.serve(function(request)
+      return model.fails(401, "s3cret-user, " .. request.headers.authorization)
+    end)
+    local agent = start([[return os.getenv "OPENAI_BASE_URL", llm.chat { prompt = "Hi" }]],
+      { OPENAI_MODEL = "tiny", OPENAI_BASE_URL = server.url:gsub("//", "//s3cret-user@") .. "/v1" })
+    assert.are.same(
+      { false, false, "the model's server answered HTTP 401: ***, Basic ***", "refused" },
+      json.decode(agent:wait_for_lines(1)[1]))
+  end)
+
   it("names what is not set, and has no default server", function()
     for name, env in pairs { OPENAI_MODEL = {}, OPENAI_BASE_URL = { OPENAI_MODEL = "tiny" } } do
       local results =
