@@ -61,6 +61,8 @@ static bool read_refusal(const struct http_response *response, struct caucus_err
 {
     json_auto_t *body = json_parse(response->body, response->body_length, NULL);
     const char *words = chat_error_message(body);
+    if (body && !words) /* servers that only resemble OpenAI's have shapes of their own */
+        words = response->body;
     int status = response->status;
     fail(error, CAUCUS_REFUSED, "the model's server answered HTTP %d%s%s", status,
          words ? ": " : "", words ? words : "");

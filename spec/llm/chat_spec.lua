@@ -143,6 +143,12 @@ describe("llm.chat", function()
       "Later",
       "refused",
     },
+    ["an error of another shape"] = {
+      { status = 400, json = { detail = "Too long" } },
+      1,
+      'HTTP 400: {"detail":"Too long"}',
+      "refused",
+    },
     ["a lasting fault"] = { { status = 502, body = "<html>" }, 2, "HTTP 502", "refused" },
     ["what is no completion"] = {
       { json = { choices = json.array() } },
