@@ -193,7 +193,9 @@ local function judge(answer, text, options)
   local problem
   if not text or not text:find "%S" then return "it is empty" end
   if options.guard then
-    text, problem = llm.screen(options.guard, text)
+    -- Written afresh, since a needless escape would hide a word from the guard.
+    local object = options.json and decode_object(text)
+    text, problem = llm.screen(options.guard, object and json.encode(object) or text)
   end
   if not text then return problem end
   answer.text = text

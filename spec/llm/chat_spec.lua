@@ -234,6 +234,14 @@ describe("llm.chat", function()
     assert.are.same({ "a ...", "nothing" }, results)
   end)
 
+  it("shows a guard the words that JSON escapes would hide", function()
+    local results = results_of([[
+      local function check(text) return not text:find "café/key" end
+      return llm.chat { prompt = "Hi", json = true, guard = check }.json]],
+      { model.says '{"a": "caf\\u00e9\\/key"}', model.says '{"a": "nothing"}' })
+    assert.are.same({ { a = "nothing" } }, results)
+  end)
+
   describe("with tools", function()
     local TOOLS = [[local tools = {
       { name = "add", run = function(it) caucus.sleep(0) return { sum = it.a + it.b } end },
