@@ -97,12 +97,13 @@ end
 ---@return string[] lines
 ---@return boolean more
 local function readable_matches(roots, output, most)
-  local lines, readable = {}, {}
+  local lines, readable, seen = {}, {}, {}
   for path, rest in output:gmatch "([^\0]*)\0([^\n]*)\n" do
     if readable[path] == nil then readable[path] = find(roots, path) ~= nil end
-    if readable[path] then
+    local line = path .. ":" .. rest
+    if readable[path] and not seen[line] then -- one root may lie within another
       if #lines == most then return lines, true end
-      lines[#lines + 1] = native.valid_text(path .. ":" .. rest)
+      lines[#lines + 1], seen[line] = native.valid_text(line), true
     end
   end
   return lines, false

@@ -136,6 +136,11 @@ describe("caucus.tools", function()
     assert.are.equal(0, flag.total_matches)
   end)
 
+  it("finds a line once, though one root is within another", function()
+    local roots = "roots = { 'agent/docs', 'agent/docs/deep' }"
+    assert.are.equal(1, run("grep_search", roots, { { pattern = "deep" } })[1].total_matches)
+  end)
+
   it("caps a search by results and by bytes", function()
     local many = run("grep_search", "roots = { 'agent/docs' }", { { pattern = "row" } })[1]
     assert.are.same(
