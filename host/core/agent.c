@@ -25,9 +25,12 @@ static const struct capability *const *capabilities_of(const struct agent *agent
 void agent_emit(const struct agent *agent, struct caucus_event event)
 {
     const struct caucus_callbacks *callbacks = &agent->worker->host->callbacks;
+    if (!callbacks->event || agent->bare)
+        return;
+    g_autofree char *message = log_mask(agent->worker->log, event.message);
     event.agent = agent->id;
-    if (callbacks->event && !agent->bare)
-        callbacks->event(callbacks->context, &event);
+    event.message = message;
+    callbacks->event(callbacks->context, &event);
 }
 
 void agent_log_repeated_failure(const struct agent *agent, struct log_quota *quota,

@@ -87,7 +87,7 @@ enum caucus_event_type {
     CAUCUS_EVENT_RESULT,        /* on_result has returned; `json` is the report */
 };
 
-/* A field that does not apply is NULL. */
+/* A field that does not apply is NULL. The host's secrets are masked in `message`. */
 struct caucus_event {
     enum caucus_event_type type;
     const char *agent;

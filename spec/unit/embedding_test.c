@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include <glib.h>
+#include <glib/gstdio.h>
 
 #include "caucus.h"
 
@@ -54,6 +55,8 @@ static void on_event(void *witness, const struct caucus_event *event)
         hear(witness, "%s started (%s)\n", event->agent, event->status);
     else if (event->type == CAUCUS_EVENT_STOPPED)
         hear(witness, "%s stopped\n", event->agent);
+    else if (event->type == CAUCUS_EVENT_REJECTED)
+        hear(witness, "%s rejected (%s)\n", event->agent, event->message);
 }
 
 static void on_state(void *witness, enum caucus_state state)
@@ -135,6 +138,20 @@ TEST(values_cross_unchanged)
     caucus_start(witness->host);
     await(witness, "a: [1,null,0.1,\"é\",{\"k\":[]},null]\n");
     await(witness, "b: []\tfalse\n");
+}
+
+TEST(an_event_holds_no_secret)
+{
+    g_autofree char *folder = g_dir_make_tmp(NULL, NULL);
+    g_autofree char *path = g_build_filename(folder, "agent.lua", NULL);
+    g_assert_true(g_file_set_contents(path, "function on_start() end", -1, NULL));
+    struct caucus_agent agent = {"a", path, .token = "s3cret-token"};
+    g_assert_true(caucus_add_agent(witness->host, &agent, NULL));
+    caucus_start(witness->host);
+    await(witness, "host running");
+    g_assert_true(g_file_set_contents(path, "error('bad s3cret-token', 0)", -1, NULL));
+    await(witness, "bad ***)\n");
+    g_assert_cmpint(g_remove(path) | g_remove(folder), ==, 0);
 }
 
 TEST(answers_come_from_another_thread)
@@ -329,6 +346,7 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     ADD(values_cross_unchanged);
+    ADD(an_event_holds_no_secret);
     ADD(answers_come_from_another_thread);
     ADD(a_late_answer_does_not_reach_a_later_wait);
     ADD(an_answer_outlives_a_reload_and_a_removal);
