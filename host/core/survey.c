@@ -38,8 +38,7 @@ static void add_to(json_t *object, const char *key, uint64_t amount)
 
 const struct metric metric_handler_failures = {"caucus_handler_failures_total", "Failed calls",
                                                "handler"};
-const struct metric metric_drops = {"caucus_messages_dropped_total", "Messages dropped",
-                                    "capability"};
+const struct metric metric_drops = {"caucus_messages_dropped_total", "Messages dropped", "kind"};
 
 static json_t *family(struct survey *survey, const struct metric *metric, const char *type)
 {

@@ -22,7 +22,7 @@ struct metric {
     const char *label; /* optional, such as "outcome" */
 };
 
-/* For any capability to add to, by handler and by capability. */
+/* For any capability to add to, by handler and by kind of message. */
 extern const struct metric metric_handler_failures, metric_drops;
 
 /* `which` is the label's value: a plain word of yours, or NULL for a metric with no label. */

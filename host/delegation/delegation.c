@@ -158,9 +158,7 @@ static void describe(struct worker *worker, struct survey *survey)
                                              .help =
                                                  "Delegated tasks that are queued here or running"},
                                handled = {"caucus_tasks_total",
-                                          "Delegated tasks that agents have had", "outcome"},
-                               dropped = {"caucus_tasks_dropped_total",
-                                          "Tasks and replies that were dropped", "reason"};
+                                          "Delegated tasks that agents have had", "outcome"};
     const struct depot *depot = parts_find(&worker->parts, &depot_type);
     struct mail_counts counts = {0};
     bool has_mail = mail_counts(worker, &task_mail, &counts);
@@ -168,15 +166,15 @@ static void describe(struct worker *worker, struct survey *survey)
         survey_gauge(survey, &unfinished, NULL, counts.unfinished);
         survey_counter(survey, &handled, "handled", counts.handled);
         survey_counter(survey, &handled, "failed", counts.failed);
-        survey_counter(survey, &dropped, "late", counts.late);
+        survey_counter(survey, &metric_drops, "late_reply", counts.late);
     }
     if (!depot)
         return;
     survey_counter(survey, &sent, "succeeded", depot->succeeded);
     survey_counter(survey, &sent, "failed", depot->failed);
-    survey_counter(survey, &dropped, "late", depot->late);
-    survey_counter(survey, &dropped, "malformed", depot->malformed);
-    survey_counter(survey, &dropped, "abandoned", depot->abandoned);
+    survey_counter(survey, &metric_drops, "late_reply", depot->late);
+    survey_counter(survey, &metric_drops, "malformed_task", depot->malformed);
+    survey_counter(survey, &metric_drops, "abandoned_task", depot->abandoned);
     if (depot->amqp)
         outage_describe(&depot->outage, survey, depot->up, depot->consumers.length > 0);
 }

@@ -251,21 +251,19 @@ static void describe(struct worker *worker, struct survey *survey)
     static const struct metric unfinished = {"caucus_events_unfinished",
                                              .help = "Events in mailboxes or being handled"},
                                handled = {"caucus_events_total", "Events that agents have had",
-                                          "outcome"},
-                               dropped = {"caucus_events_dropped_total",
-                                          "Events and answers that were dropped", "reason"};
+                                          "outcome"};
     const struct branch *branch = parts_find(&worker->parts, &branch_type);
     if (branch) {
-        survey_counter(survey, &dropped, "undelivered", branch->undelivered);
-        survey_counter(survey, &dropped, "malformed", branch->malformed);
-        survey_counter(survey, &dropped, "unread", branch->forgotten);
+        survey_counter(survey, &metric_drops, "undelivered_event", branch->undelivered);
+        survey_counter(survey, &metric_drops, "malformed_event", branch->malformed);
+        survey_counter(survey, &metric_drops, "unread_event", branch->forgotten);
     }
     struct mail_counts counts;
     if (mail_counts(worker, &event_mail, &counts)) {
         survey_gauge(survey, &unfinished, NULL, counts.unfinished);
         survey_counter(survey, &handled, "handled", counts.handled);
         survey_counter(survey, &handled, "failed", counts.failed);
-        survey_counter(survey, &dropped, "late", counts.late);
+        survey_counter(survey, &metric_drops, "late_answer", counts.late);
     }
 }
 

@@ -47,7 +47,7 @@ static void describe_counts(const struct service *service, struct survey *survey
     survey_counter(survey, &ballots, "refused", counts->refused);
     survey_gauge(survey, &checking, NULL, service->ballots.length);
     survey_counter(survey, &metric_handler_failures, "hook", counts->hook_failures);
-    survey_counter(survey, &metric_drops, "service", counts->drops);
+    survey_counter(survey, &metric_drops, "vote", counts->drops);
     survey_histogram(survey, &to_store, &counts->to_store);
 }
 
