@@ -76,8 +76,10 @@ static const char *objection(const struct stream *stream, const json_t *request)
         return "Missing social_task_id";
     struct caucus_error why;
     struct task *task = task_open(stream->service, task_id, &why);
+    /* An outsider learns nothing here, and is refused at the first reading. */
     bool enabled =
-        task && json_is_true(json_object_get(task_document(task), "enable_live_streaming"));
+        task && (!task_readable_by(task, stream->subject) ||
+                 json_is_true(json_object_get(task_document(task), "enable_live_streaming")));
     g_clear_pointer(&task, task_release);
     return enabled ? NULL : "Live streaming not enabled for this task";
 }
