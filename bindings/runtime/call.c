@@ -86,6 +86,7 @@ static void finish(struct call *call, const struct caucus_error *error, const ch
     wait_abandon(&call->wait);
     if (call->thread)
         take_thread(call, !error);
+    guard_reclaim(&script->guard, call->request.extra_memory);
 
     struct call_result result = {error, traceback, call->value, call->tag};
     if (call->done) {
@@ -250,6 +251,7 @@ struct call *call_new(struct script *script, lua_CFunction body, const struct ca
     for (size_t i = 0; i < G_N_ELEMENTS(request->arguments); i++)
         json_incref(request->arguments[i]);
     scope_ref(request->scope);
+    guard_lend(&script->guard, request->extra_memory);
     if (request->time_limit > 0)
         timer_start(script->loop, &call->deadline, request->time_limit);
     if (request->background && script->retired)

@@ -14,12 +14,18 @@ enum {
     IDLE_BYTES = 32 * 1024,
 };
 
+/* More than is allowed may be in use for a moment, after a loan has ended. */
+static size_t room(const struct guard *guard)
+{
+    return guard->allowed - MIN(guard->used, guard->allowed);
+}
+
 /* Lua collects when memory has doubled, and its string buffers fail without collecting first. So
  * near the limit we collect too, whenever half of the room that was left has gone. */
 static void note_in_use(struct guard *guard)
 {
     guard->in_use = guard->used;
-    guard->crowded_at = guard->used + MAX((guard->allowed - guard->used) / 2, guard->allowed / 32);
+    guard->crowded_at = guard->used + MAX(room(guard) / 2, guard->allowed / 32);
 }
 
 void guard_init(struct guard *guard, const struct caucus_config *config)
@@ -29,6 +35,18 @@ void guard_init(struct guard *guard, const struct caucus_config *config)
         .allowed = (size_t)config->memory_limit * MEBIBYTE,
     };
     note_in_use(guard);
+}
+
+void guard_lend(struct guard *guard, size_t bytes)
+{
+    guard->allowed += bytes;
+}
+
+void guard_reclaim(struct guard *guard, size_t bytes)
+{
+    guard->allowed -= bytes;
+    if (bytes > 0)
+        guard->crowded_at = MIN(guard->crowded_at, guard->allowed / 2);
 }
 
 /* The innermost line of Lua, when the overrun is first noticed. */
@@ -159,7 +177,7 @@ void *guard_allocate(void *script, void *block, size_t old_size, size_t size)
         guard->used -= old_size;
         return NULL;
     }
-    bool fits = size <= old_size || size - old_size <= guard->allowed - guard->used;
+    bool fits = size <= old_size || size - old_size <= room(guard);
     void *moved = !fits ? NULL : block ? realloc(block, size) : malloc(size);
     if (!moved) {
         refuse(script, size);

@@ -5,6 +5,9 @@
 #include "runtime/runtime.h"
 
 void guard_init(struct guard *guard, const struct caucus_config *config);
+/* Raise the memory limit for one call, and lower it again. */
+void guard_lend(struct guard *guard, size_t bytes);
+void guard_reclaim(struct guard *guard, size_t bytes);
 /* The lua_Alloc of a script, which is its user data. */
 void *guard_allocate(void *script, void *block, size_t old_size, size_t size);
 

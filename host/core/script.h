@@ -59,6 +59,7 @@ struct call_request {
     bool background;      /* it, and whatever it spawns, ends when the script is retired */
     bool first;           /* it goes ahead of the calls that are waiting to run */
     double extra_cpu;     /* seconds between waits, beyond the host's limit */
+    size_t extra_memory;  /* bytes beyond the host's limit, for as long as the call lasts */
     /* Optional, and lasts as long as the arguments. Calls that give the same name may be handed the
      * same copy of the first argument, which spares converting a large one again. */
     const char *first_is_known_as;

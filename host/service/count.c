@@ -10,8 +10,9 @@
 #include "service/terms.h"
 #include "tally/settings.h"
 
-/* The limit on CPU time is meant for mistakes, not for large elections. */
+/* The limits on CPU time and memory are meant for mistakes, not for large elections. */
 static const double CPU_SECONDS_PER_BYTE = 1.0 / MEBIBYTE;
+enum { MEMORY_PER_BYTE = 40 }; /* what the costliest JSON, lists in lists, takes in a script */
 
 struct count {
     /* The first worker's. */
@@ -143,7 +144,9 @@ static bool parse_votes(struct count *count)
     count->request.votes = json_array();
     for (unsigned i = 0; i < stored->len; i++) {
         g_autofree char *text = g_steal_pointer(&stored->pdata[i]);
-        count->request.extra_cpu += (double)strlen(text) * CPU_SECONDS_PER_BYTE;
+        size_t length = strlen(text);
+        count->request.extra_cpu += (double)length * CPU_SECONDS_PER_BYTE;
+        count->request.extra_memory += length * MEMORY_PER_BYTE;
         if (json_array_append_new(count->request.votes, json_loads(text, JSON_ALLOW_NUL, NULL)) < 0)
             return false;
     }

@@ -244,11 +244,10 @@ static void call_script(struct hook_call *call, struct agent *agent,
                         const struct hook_request *request)
 {
     json_auto_t *election = with_parameters(request);
-    struct call_request run = {functions[request->kind],
-                               {election, request->votes, request->winners},
-                               agent->worker->config->time_limit,
-                               .wants_value = true,
-                               .extra_cpu = request->extra_cpu};
+    struct call_request run = {
+        functions[request->kind],          {election, request->votes, request->winners},
+        agent->worker->config->time_limit, .wants_value = true,
+        .extra_cpu = request->extra_cpu,   .extra_memory = request->extra_memory};
     /* Or else each vote would cost as much as the whole list of voters. */
     if (request->kind == HOOK_CHECK)
         run.first_is_known_as = json_text_at(request->votes, "social_task_id");

@@ -32,7 +32,8 @@ struct hook_request {
     json_t *election;
     json_t *votes; /* for a check, the one vote */
     json_t *winners;
-    double extra_cpu; /* seconds, beyond the host's limit */
+    double extra_cpu;    /* seconds, beyond the host's limit */
+    size_t extra_memory; /* bytes, likewise */
 };
 
 struct hook_call;

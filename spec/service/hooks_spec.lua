@@ -125,6 +125,18 @@ describe("a hook", function()
     assert.are.same({ "b" }, service:report(quick).winners)
   end)
 
+  it("counts votes that together are larger than the memory limit", function()
+    local service = common.serve { args = { "--memory-limit", "4" } }
+    local ballot = { selected_option = "b", notes = {} }
+    for i = 1, 20000 do ballot.notes[i] = {} end
+    for _ = 1, 2 do -- the second finds what the first left behind
+      local id = service:create(common.public(4))
+      service:cast(id, { "p", ballot, "q", ballot, "r", ballot, "s", ballot })
+      assert.are.same({ "b" }, service:report(id).winners)
+    end
+    assert.falsy(service.process.stderr:find "memory limit")
+  end)
+
   it("can be an HTTP service that the operator has named #threads", function()
     local remote = support.http.serve(function()
       local output = { qualified = true, winners = { "c", "b" } }
