@@ -2,12 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <unistd.h>
 
 #include "cli/console.h"
 #include "cli/deliberator.h"
 #include "core/bounds.h"
 #include "core/error.h"
+#include "core/host.h"
 #include "core/json.h"
 #include "deliberation/turn.h"
 
@@ -74,7 +76,10 @@ static void on_answer(struct turn *turn, json_t *answer, const struct caucus_err
 {
     (void)error;
     OWNER(turn, struct errand, turn)->answer = json_incref(answer);
-    caucus_stop(turn->agent->worker->host);
+    /* The answer waits for the stop, and the worker kills a process that outlasts the budget. */
+    struct caucus_host *host = turn->agent->worker->host;
+    host->config->grace = fmin(host->config->grace, turn_time_left(turn));
+    caucus_stop(host);
 }
 
 static char *choose_id(const struct invocation *invocation, const json_t *context)

@@ -14,6 +14,11 @@ bool script_deliberates(const struct script *script)
     return script_has(script, action_names[PROPOSE]) || script_has(script, action_names[EVALUATE]);
 }
 
+double turn_time_left(const struct turn *turn)
+{
+    return fmax(turn->deadline.due - loop_steady(turn->agent->worker->loop), 0);
+}
+
 void turn_cancel(struct turn *turn)
 {
     job_cancel(turn->agent->worker->loop, &turn->skip);

@@ -23,6 +23,8 @@ struct turn {
 /* `age` is how many seconds of the context's budget have gone already. A script that lacks the
  * handler, or has no candidates to evaluate, skips. */
 void turn_begin(struct turn *turn, double age);
+/* How many seconds the handler had to spare, or has. */
+double turn_time_left(const struct turn *turn);
 /* `done` will not run. Does nothing if the turn is not under way. */
 void turn_cancel(struct turn *turn);
 

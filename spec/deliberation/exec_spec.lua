@@ -120,6 +120,17 @@ describe("caucus exec", function()
     end
   end)
 
+  it("waits for what the handler spawned, but not past the budget", function()
+    local run = exec([[
+      local caucus = require "caucus"
+      function propose()
+        caucus.spawn(function() caucus.sleep(0.01) print "noted" end)
+        caucus.spawn(caucus.sleep, 3600)
+        return "In time."
+      end]], "propose", context { phase_budget_remaining_secs = 2 }, { "--grace", "3600" })
+    assert.are.same({ "In time.", 1 }, { reply_of(run).content, #run:log "noted" })
+  end)
+
   it("names what is wrong with a task", function()
     for stdin, message in pairs {
       [""] = "stdin has ended",
