@@ -167,7 +167,8 @@ static void take_query(struct consultation *self, json_t *data)
     offer(self, chunk);
 }
 
-/* What we do not understand is skipped, unless that would leave a gap in the text. */
+/* What we do not understand is skipped, unless that would leave a gap in the text. Headers on what
+ * is no chunk may be an error's: nats.c reads none if one is malformed, or merely blank. */
 static void take_chunk(struct consultation *self, const struct nats_message *message)
 {
     json_auto_t *chunk = json_parse(message->data, message->length, NULL);
@@ -175,6 +176,10 @@ static void take_chunk(struct consultation *self, const struct nats_message *mes
     bool is_query = g_strcmp0(type, "query") == 0;
     bool is_response =
         chunk ? g_strcmp0(type, "response") == 0 : strstr(message->data, "\"response\"") != NULL;
+    if (!type && nats_has_headers(message)) {
+        give_up(self, CAUCUS_BAD_REPLY, "the agent sent headers with no readable error code");
+        return;
+    }
     if (!is_query && !is_response)
         return;
     if ((self->bytes += message->length + CHUNK_BYTES) > MAX_RESPONSE_BYTES)
@@ -194,10 +199,8 @@ static void on_message(void *context, const struct nats_message *message)
         give_up(self, CAUCUS_NOT_FOUND, "no agent is listening at that address");
     else if (code)
         take_error(self, message, code);
-    else if (message->length > 0)
+    else if (message->length > 0 || nats_has_headers(message))
         take_chunk(self, message);
-    else if (nats_has_headers(message))
-        give_up(self, CAUCUS_BAD_REPLY, "the agent sent an empty message with headers");
     else
         end(self);
 }

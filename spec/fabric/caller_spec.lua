@@ -96,6 +96,7 @@ describe("caucus.fabric", function()
       broken = { "", failure(500) },
       gap = { '{"type":"response","data":"\\ud83d"}' },
       headed = { "", { X = "y" } },
+      blank = { { error = "busy" }, support.merge(failure(429), { ["Nats-Service-Error"] = "" }) },
       steering =
         { { type = "query", data = { id = "1", reply_subject = "agent-b", prompt = "?" } } },
     }
@@ -106,7 +107,7 @@ describe("caucus.fabric", function()
     end)
     local outcomes = wire.call(nats, ([[
       local agent, outcomes = fabric.find(%q), {}
-      for name in ("silent forbidden busy broken gap headed steering"):gmatch "%%a+" do
+      for name in ("silent forbidden busy broken gap headed blank steering"):gmatch "%%a+" do
         local _, message, code, partial =
           fabric.ask(agent, name, { silence = name == "silent" and 1 or 60 })
         assert(partial.text == "so far")
@@ -119,8 +120,8 @@ describe("caucus.fabric", function()
       silent = "timeout", forbidden = "refused, the agent answered 403: no",
       busy = "overloaded, the agent answered 429: later",
       broken = "failed, the agent answered 500: no",
-      gap = "bad_reply", headed = "bad_reply", steering = "bad_reply", gone = "not_found",
-      slow = "the reply did not end within 0.01 s",
+      gap = "bad_reply", headed = "bad_reply", blank = "bad_reply", steering = "bad_reply",
+      gone = "not_found", slow = "the reply did not end within 0.01 s",
     }, outcomes)
     assert.are.same({}, steered)
   end)
