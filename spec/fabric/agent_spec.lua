@@ -88,6 +88,7 @@ describe("an agent with on_prompt", function()
         if prompt.text == "table" then return {} end
         if prompt.text == "bytes" then return "\xff" end
         if prompt.text == "overrun" then require("caucus").sleep(math.huge) end
+        if prompt.text == "blank" then reply:fail(403, " ") end
         if prompt.text == "fail" then
           reply:fail(429, "later\r\nX: y")
           print(select(3, reply:send "more"))
@@ -98,6 +99,7 @@ describe("an agent with on_prompt", function()
       assert.are.same({ "ack", "part", "500 the handler failed", "end" }, wire.prompt(nats, text))
     end
     assert.are.same({ "ack", "part", "429 later\\x0d\\nX: y", "end" }, wire.prompt(nats, "fail"))
+    assert.are.same({ "ack", "part", "403 failed", "end" }, wire.prompt(nats, "blank"))
     assert.are.same({ "ack", "part", "end" }, wire.prompt(nats, "nothing"))
     agent:wait_for_log("on_prompt failed", "hunter2")
     agent:wait_for_output "cancelled"
