@@ -1,5 +1,4 @@
 /* caucus prompt: prompts an agent on NATS, and prints its reply as it arrives. */
-#include <math.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,10 +6,11 @@
 #include <unistd.h>
 
 #include "cli/caller.h"
-#include "core/clock.h"
 #include "core/json.h"
 #include "core/text.h"
 #include "fabric/consultation.h"
+
+static const double GLANCE_SECONDS = 0.05;
 
 struct prompt_options {
     double timeout;
@@ -55,12 +55,22 @@ static void note(const char *lead, const char *text)
     (void)fprintf(stderr, "%s\n", line->str);
 }
 
-/* As JSON. NULL for a blank line, the end of the input, or no line by `deadline`. */
-static char *read_answer(double deadline)
+/* The agent's questions, which the input answers in order. */
+struct questions {
+    struct loop *loop;
+    GQueue waiting;
+    bool shown; /* the first */
+    struct timer glance;
+};
+
+static void on_glance(struct timer *timer)
 {
-    struct pollfd input = {STDIN_FILENO, .events = POLLIN};
-    if (poll(&input, 1, (int)ceil(CLAMP(deadline - clock_steady(), 0, DAY) * 1000)) != 1)
-        return NULL;
+    loop_quit(OWNER(timer, struct questions, glance)->loop);
+}
+
+/* As JSON. NULL for a blank line or the end of the input. */
+static char *read_answer(void)
+{
     char *line = NULL;
     bool given = getline(&line, &(size_t){0}, stdin) > 0 && *g_strstrip(line);
     char *answer = given ? quoted(line) : NULL;
@@ -68,20 +78,31 @@ static char *read_answer(double deadline)
     return answer;
 }
 
-static bool answer(struct consultation *consultation, const json_t *question, double deadline,
+/* Answers while there is input. The agent may go on without it, so the loop must go on too; and
+ * libuv cannot watch a file, nor anything else without making it non-blocking for the shell. */
+static bool attend(struct questions *questions, struct consultation *consultation,
                    struct caucus_error *error)
 {
-    note("? ", json_string_value(json_object_get(question, "text")));
-    g_autofree char *text = read_answer(deadline);
-    return clock_steady() >= deadline ||
-           consultation_answer(consultation, json_text_at(question, "reply_subject"),
-                               (struct content){.text = text}, error);
+    for (const json_t *first; (first = g_queue_peek_head(&questions->waiting));) {
+        if (!questions->shown)
+            note("? ", json_string_value(json_object_get(first, "text")));
+        questions->shown = poll(&(struct pollfd){STDIN_FILENO, .events = POLLIN}, 1, 0) != 1;
+        if (questions->shown) {
+            timer_start(questions->loop, &questions->glance, GLANCE_SECONDS);
+            break;
+        }
+        json_auto_t *question = g_queue_pop_head(&questions->waiting);
+        g_autofree char *text = read_answer();
+        if (!consultation_answer(consultation, json_text_at(question, "reply_subject"),
+                                 (struct content){.text = text}, error))
+            return false;
+    }
+    return true;
 }
 
-static bool follow(struct caller *caller, struct consultation *consultation,
-                   const struct prompt_options *chosen, struct caucus_error *error)
+static bool listen_to(struct consultation *consultation, struct questions *questions, bool as_json,
+                      struct caucus_error *error)
 {
-    double deadline = clock_steady() + chosen->timeout;
     for (;;) {
         json_auto_t *chunk = consultation_take(consultation);
         const struct caucus_error *outcome = consultation_outcome(consultation);
@@ -90,14 +111,26 @@ static bool follow(struct caller *caller, struct consultation *consultation,
             return outcome->code == CAUCUS_OK;
         }
         if (!chunk) {
-            loop_run(caller->loop);
-        } else if (json_object_get(chunk, "reply_subject")) {
-            if (!outcome && !answer(consultation, chunk, deadline, error))
+            if (!attend(questions, consultation, error))
                 return false;
-        } else if (!chosen->json) {
+            loop_run(questions->loop);
+        } else if (json_object_get(chunk, "reply_subject")) {
+            g_queue_push_tail(&questions->waiting, json_incref(chunk));
+        } else if (!as_json) {
             print_text(json_object_get(chunk, "text"));
         }
     }
+}
+
+static bool follow(struct loop *loop, struct consultation *consultation, bool as_json,
+                   struct caucus_error *error)
+{
+    struct questions questions = {loop, .glance.fire = on_glance};
+    bool whole = listen_to(consultation, &questions, as_json, error);
+    timer_stop(loop, &questions.glance);
+    while (questions.waiting.length)
+        json_decref(g_queue_pop_head(&questions.waiting));
+    return whole;
 }
 
 static void conclude(const json_t *reply, bool whole, bool as_json)
@@ -153,7 +186,7 @@ static enum exit_code converse(struct caller *caller, const struct invocation *i
     if (!consultation)
         return caller_failure("not sent: ", &error);
     note("root ", consultation_trace(consultation)->root.text);
-    bool whole = follow(caller, consultation, chosen, &error);
+    bool whole = follow(caller->loop, consultation, chosen->json, &error);
     json_auto_t *reply = consultation_reply(consultation);
     consultation_free(consultation);
     conclude(reply, whole, chosen->json);

@@ -52,6 +52,17 @@ describe("the command", function()
     assert.matches("^x\r\n\t\27", result.text)
   end)
 
+  it("`prompt` takes a late answer, and ends with an agent that did without one", function()
+    wire.start_agent(nats, [[
+      function on_prompt(_, reply)
+        return reply:ask "A?" .. (reply:ask("B?", { timeout = 0.1 }) or ", unanswered")
+      end]])
+    local run = spawn({ "prompt", wire.ADDRESS, "x" }, true)
+    run:wait_for_log "? A?"
+    run:write "Dover\n"
+    assert.are.same({ 0, "Dover, unanswered\n" }, { run:wait(), run.stdout })
+  end)
+
   it("`prompt` exits 1, with the text so far, if there is no whole reply", function()
     wire.fake_agent(nats, function(send, request)
       send { type = "response", data = "so far" }
