@@ -6,14 +6,13 @@
 
 #include "core/backoff.h"
 #include "core/bounds.h"
-#include "core/encoding.h"
 #include "core/error.h"
 #include "core/json.h"
 #include "core/text.h"
 #include "net/http.h"
 #include "net/nkey.h"
 
-enum { DEFAULT_ATTEMPTS = 5, REQUEST_SECONDS = 30, JWT_PARTS = 3 };
+enum { DEFAULT_ATTEMPTS = 5, REQUEST_SECONDS = 30 };
 enum { UNAUTHORIZED = 401, FORBIDDEN = 403, CONFLICT = 409, SERVER_ERROR = 500, UNAVAILABLE = 503 };
 static const struct backoff BACKOFF_REDEEM = {1, 32};
 
@@ -42,17 +41,6 @@ const char *invite_local_url(const char *environment)
     return g_strv_contains(local, g_strstrip(word)) ? "http://localhost:8080" : NULL;
 }
 
-static json_t *read_claims(const char *code)
-{
-    g_autofree char *trimmed = g_strstrip(g_strdup(code ? code : ""));
-    g_auto(GStrv) parts = g_strsplit(trimmed, ".", JWT_PARTS + 1);
-    if (!text_is_token(trimmed) || g_strv_length(parts) != JWT_PARTS)
-        return NULL;
-    g_autoptr(GBytes) claims = base64url_decode(parts[1], strlen(parts[1]));
-    return claims ? json_parse(g_bytes_get_data(claims, NULL), g_bytes_get_size(claims), NULL)
-                  : NULL;
-}
-
 static bool is_for(const json_t *claims, const char *audience)
 {
     return g_strcmp0(json_text_at(claims, "aud"), audience) == 0 ||
@@ -61,7 +49,9 @@ static bool is_for(const json_t *claims, const char *audience)
 
 bool invite_classify(const char *code, enum invite_kind *kind, struct caucus_error *error)
 {
-    json_auto_t *claims = read_claims(code);
+    char *trimmed = g_strstrip(g_strdup(code ? code : ""));
+    json_auto_t *claims = jwt_claims(trimmed);
+    secret_free(trimmed);
     if (!json_is_object(claims))
         return fail(error, CAUCUS_INVALID,
                     "the invite code is not a JWT, which has three parts joined by dots and no "

@@ -64,13 +64,6 @@ bool registration_verifies(const json_t *metadata, const char *address)
     return nkey_verify(user, lines, strlen(lines), signature);
 }
 
-static json_t *jwt_claims(const char *jwt)
-{
-    const char *middle = strchr(jwt, '.');
-    g_autoptr(GBytes) text = middle ? base64url_decode(middle + 1, strcspn(middle + 1, ".")) : NULL;
-    return text ? json_parse(g_bytes_get_data(text, NULL), g_bytes_get_size(text), NULL) : NULL;
-}
-
 struct identity *identity_read(const char *path, struct caucus_error *error)
 {
     struct creds creds;

@@ -6,7 +6,10 @@
 #include <openssl/err.h>
 #include <openssl/evp.h>
 
+#include "core/encoding.h"
 #include "core/error.h"
+#include "core/json.h"
+#include "core/text.h"
 #include "net/tls.h"
 
 enum { KEY_BYTES = 32, CHECKSUM_BYTES = 2, SEED_LENGTH = 58 };
@@ -164,6 +167,15 @@ void secret_free(char *text)
     if (text)
         OPENSSL_cleanse(text, strlen(text));
     g_free(text);
+}
+
+json_t *jwt_claims(const char *jwt)
+{
+    const char *first = strchr(jwt, '.'), *last = strrchr(jwt, '.');
+    if (!text_is_token(jwt) || !first || strchr(first + 1, '.') != last)
+        return NULL;
+    g_autoptr(GBytes) text = base64url_decode(first + 1, (size_t)(last - first - 1));
+    return text ? json_parse(g_bytes_get_data(text, NULL), g_bytes_get_size(text), NULL) : NULL;
 }
 
 bool creds_read(const char *path, struct creds *creds, struct caucus_error *error)

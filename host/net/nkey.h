@@ -3,6 +3,7 @@
 #pragma once
 
 #include <glib.h>
+#include <jansson.h>
 
 #include "caucus.h"
 
@@ -35,6 +36,9 @@ void nkey_sign(const struct nkey *key, const void *data, size_t length,
 
 /* Wipes a string, then g_frees it. Accepts NULL. */
 void secret_free(char *text);
+
+/* A JWT's middle part, unverified, which the caller owns. NULL if `jwt` is none. */
+json_t *jwt_claims(const char *jwt);
 
 struct creds {
     char *jwt;
