@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "cli/caller.h"
+#include "cli/io.h"
 #include "core/json.h"
 
 enum { LONGEST_DESCRIPTION = 500 };
@@ -30,14 +31,13 @@ static void append_description(GString *out, const char *description)
     }
 }
 
-static void print_agent(const json_t *agent)
+static void append_agent(GString *text, const json_t *agent)
 {
-    g_autoptr(GString) text = g_string_new(NULL);
     append_blanked(text, json_text_at(agent, "address"));
     append_blanked(g_string_append_c(text, '\t'), json_text_at(agent, "kind"));
     append_identity(g_string_append_c(text, '\t'), agent);
     append_description(text, json_text_at(agent, "description"));
-    puts(text->str);
+    g_string_append_c(text, '\n');
 }
 
 static json_t *summary(const json_t *agent)
@@ -55,16 +55,17 @@ static enum exit_code list(struct caller *caller, const struct invocation *invoc
     if (!agents)
         return EXIT_FAILED;
     json_auto_t *summaries = json_array();
+    g_autoptr(GString) listing = g_string_new(NULL);
     for (size_t i = 0; i < json_array_size(agents); i++)
         if (chosen->json)
             json_array_append_new(summaries, summary(json_array_get(agents, i)));
         else
-            print_agent(json_array_get(agents, i));
+            append_agent(listing, json_array_get(agents, i));
     if (chosen->json)
-        print_peer_json(summaries);
-    else if (json_array_size(agents) == 0)
+        return print_peer_json(summaries);
+    if (json_array_size(agents) == 0)
         (void)fputs("no agents\n", stderr);
-    return EXIT_DONE;
+    return cli_print(listing);
 }
 
 static enum exit_code run(struct invocation *invocation)

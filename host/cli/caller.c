@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "cli/io.h"
 #include "core/error.h"
 #include "core/json.h"
 #include "fabric/discovery.h"
@@ -110,7 +111,7 @@ void append_identity(GString *out, const json_t *agent)
 }
 
 /* JSON itself lets DEL and the C1 controls through, and a terminal obeys those. */
-void print_peer_json(const json_t *value)
+enum exit_code print_peer_json(const json_t *value)
 {
     g_autofree char *text = json_to_text(value);
     g_autoptr(GString) line = g_string_new(NULL);
@@ -121,5 +122,5 @@ void print_peer_json(const json_t *value)
         else
             g_string_append_unichar(line, character);
     }
-    puts(line->str);
+    return cli_print(g_string_append_c(line, '\n'));
 }

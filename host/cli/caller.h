@@ -27,4 +27,4 @@ enum exit_code caller_failure(const char *lead, const struct caucus_error *error
 void append_blanked(GString *out, const char *text);
 void append_identity(GString *out, const json_t *agent);
 /* One line on stdout, with no control character left unescaped. */
-void print_peer_json(const json_t *value);
+enum exit_code print_peer_json(const json_t *value);

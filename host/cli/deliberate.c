@@ -4,6 +4,7 @@
 #include "cli/cli.h"
 #include "cli/console.h"
 #include "cli/deliberator.h"
+#include "cli/io.h"
 #include "cli/report_view.h"
 #include "core/error.h"
 #include "core/json.h"
@@ -73,7 +74,7 @@ static void print_round(const json_t *record)
     (void)fflush(stdout);
 }
 
-static void print_answer(const json_t *report)
+static enum exit_code print_answer(const json_t *report)
 {
     g_autoptr(GString) out = g_string_new("The answer, by ");
     text_append_printable(out, json_text_at(report, "best_proposal_author"));
@@ -81,21 +82,17 @@ static void print_answer(const json_t *report)
                              ? ":\n\n    "
                              : ", on which the agents did not converge:\n\n    ");
     console_append_lines(out, json_string_value(json_object_get(report, "best_proposal_content")));
-    puts(out->str);
+    return cli_print(g_string_append_c(out, '\n'));
 }
 
 static enum exit_code conclude(const struct hearing *hearing, const json_t *report)
 {
     struct caucus_error error;
     bool answered = json_object_get(report, "best_proposal_author") != NULL;
-    if (hearing->over && hearing->chosen->json) {
-        g_autofree char *text = json_to_text(report);
-        puts(text);
-    } else if (hearing->over && answered) {
-        print_answer(report);
-    }
     if (hearing->over && answered)
-        return EXIT_DONE;
+        return hearing->chosen->json ? cli_print_json(report) : print_answer(report);
+    if (hearing->over && hearing->chosen->json)
+        cli_print_json(report);
     fail(&error, CAUCUS_FAILED, "%s",
          hearing->over ? "there is no answer: nothing was proposed, or nothing was scored"
                        : "stopped before the end");

@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include "cli/caller.h"
+#include "cli/io.h"
+#include "core/error.h"
 #include "core/json.h"
 #include "core/text.h"
 #include "fabric/consultation.h"
@@ -32,7 +34,7 @@ static char *quoted(const char *text)
 }
 
 /* Lines and tabs are the reply's own layout; any other control is spelt out. */
-static void print_text(const json_t *string)
+static bool print_text(const json_t *string)
 {
     g_autoptr(GString) out = g_string_new(NULL);
     const char *at = json_string_value(string), *end = at + json_string_length(string);
@@ -44,8 +46,7 @@ static void print_text(const json_t *string)
         else if (*at != '\r' || at[1] != '\n')
             text_append_printable(out, character);
     }
-    (void)fputs(out->str, stdout);
-    (void)fflush(stdout);
+    return cli_print(out) == EXIT_DONE;
 }
 
 static void note(const char *lead, const char *text)
@@ -116,8 +117,8 @@ static bool listen_to(struct consultation *consultation, struct questions *quest
             loop_run(questions->loop);
         } else if (json_object_get(chunk, "reply_subject")) {
             g_queue_push_tail(&questions->waiting, json_incref(chunk));
-        } else if (!as_json) {
-            print_text(json_object_get(chunk, "text"));
+        } else if (!as_json && !print_text(json_object_get(chunk, "text"))) {
+            return fail(error, CAUCUS_CANCELLED, "stdout takes no more");
         }
     }
 }
@@ -133,21 +134,28 @@ static bool follow(struct loop *loop, struct consultation *consultation, bool as
     return whole;
 }
 
-static void conclude(const json_t *reply, bool whole, bool as_json)
+static enum exit_code conclude(const json_t *reply, bool as_json)
 {
-    json_t *text = json_object_get(reply, "text"),
-           *references = json_object_get(reply, "references");
-    if (!as_json && (whole || json_string_length(text) > 0))
-        putchar('\n');
-    if (as_json && whole) {
-        json_auto_t *summary = json_pack("{sO sO sO}", "root", json_object_get(reply, "root_id"),
-                                         "text", text, "references", references);
-        print_peer_json(summary);
-    }
-    (void)fflush(stdout);
+    json_t *references = json_object_get(reply, "references");
+    json_auto_t *summary =
+        json_pack("{sO sO sO}", "root", json_object_get(reply, "root_id"), "text",
+                  json_object_get(reply, "text"), "references", references);
+    g_autoptr(GString) line_end = g_string_new("\n");
+    enum exit_code code = as_json ? print_peer_json(summary) : cli_print(line_end);
     size_t count = json_array_size(references);
-    if (whole && count > 0)
+    if (count > 0)
         note("reference: ", json_string_value(json_array_get(references, count - 1)));
+    return code;
+}
+
+static enum exit_code break_off(const json_t *reply, bool as_json, const struct caucus_error *error)
+{
+    if (error->code == CAUCUS_CANCELLED) /* cli_print has said what there is to say */
+        return EXIT_FAILED;
+    if (!as_json && json_string_length(json_object_get(reply, "text")) > 0)
+        putchar('\n');
+    (void)fflush(stdout);
+    return caller_failure("no reply: ", error);
 }
 
 static void on_progress(void *loop)
@@ -189,8 +197,7 @@ static enum exit_code converse(struct caller *caller, const struct invocation *i
     bool whole = follow(caller->loop, consultation, chosen->json, &error);
     json_auto_t *reply = consultation_reply(consultation);
     consultation_free(consultation);
-    conclude(reply, whole, chosen->json);
-    return whole ? EXIT_DONE : caller_failure("no reply: ", &error);
+    return whole ? conclude(reply, chosen->json) : break_off(reply, chosen->json, &error);
 }
 
 static enum exit_code run(struct invocation *invocation)

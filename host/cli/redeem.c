@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "cli/cli.h"
+#include "cli/io.h"
 #include "cli/secret_file.h"
 #include "core/error.h"
 #include "core/text.h"
@@ -98,14 +99,14 @@ static bool make_plan(struct plan *plan, const char *code, const struct redeem_o
            (kind == INVITE_AGENT || reserve(plan, TOKEN, chosen, error));
 }
 
-static void print_variable(const char *name, const char *value)
+static void append_variable(GString *out, const char *name, const char *value)
 {
     if (!value)
         return;
     g_autoptr(GString) printable = g_string_new(NULL);
     text_append_printable(printable, value);
     g_autofree char *quoted = g_shell_quote(printable->str);
-    printf("%s=%s\n", name, quoted);
+    g_string_append_printf(out, "%s=%s\n", name, quoted);
 }
 
 /* One file's failure does not cost the others. */
@@ -122,10 +123,14 @@ static enum exit_code save(const struct plan *plan, const struct caucus_credenti
         else
             code = cli_failure(&error);
     }
-    print_variable("SUBJECT_ID", credentials->agent_id);
-    print_variable("NATS_URL", credentials->nats_url);
-    print_variable("NATS_CREDS", credentials->creds ? plan->paths[CREDS] : NULL);
-    return code;
+    g_autoptr(GString) variables = g_string_new(NULL);
+    append_variable(variables, "SUBJECT_ID", credentials->agent_id);
+    append_variable(variables, "NATS_URL", credentials->nats_url);
+    append_variable(variables, "NATS_CREDS", credentials->creds ? plan->paths[CREDS] : NULL);
+    if (cli_print(variables) == EXIT_DONE)
+        return code;
+    (void)fputs(variables->str, stderr); /* nothing else has the URL */
+    return EXIT_FAILED;
 }
 
 static enum exit_code redeem(struct invocation *invocation)

@@ -103,6 +103,15 @@ describe("caucus deliberate", function()
     assert.are.same({ 1, 1 }, { run:stop(), #run:log "stopped before the end" })
   end)
 
+  it("fails if the answer cannot be written", function()
+    local source = [[function propose(c) return c.agent_id == "agent-a" and "A" or nil end]]
+    for _, flag in ipairs { "--json", "--rounds=1" } do
+      local run = support.run({ "deliberate", "a.lua", "--task", "x", flag },
+        { files = { ["a.lua"] = source }, wrapper = support.FULL_STDOUT })
+      assert.are.same({ 1, 1 }, { run.status, #run:log "cannot write the result" })
+    end
+  end)
+
   it("refuses what it cannot run", function()
     assert.matches("b.lua has neither", deliberate({ TRIO[1], "function choose() end" }).stderr)
     assert.matches("at most 100", deliberate(TRIO, "--rounds", "101").stderr)

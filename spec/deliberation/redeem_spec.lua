@@ -79,6 +79,11 @@ describe("caucus redeem", function()
     assert.are.equal(server.requests[1].body, server.requests[2].body)
   end)
 
+  it("does not lose the server's URL if stdout cannot take it", function()
+    local run = redeem(serve(ISSUED), { AGENT_CODE }, { wrapper = support.FULL_STDOUT })
+    assert.are.same({ 1, 1 }, { run.status, #run:log "NATS_URL='nats://127.0.0.1:1'" })
+  end)
+
   it("does not spend the code on a mistake", function()
     local server = serve(ISSUED)
     for message, arguments in pairs {

@@ -86,6 +86,17 @@ describe("the command", function()
     end
   end)
 
+  it("exits 1 if its result cannot be written", function()
+    wire.start_agent(nats, [[function on_prompt(_, reply) reply:send "a" return "b" end]])
+    for _, arguments in ipairs {
+      { "agents" }, { "prompt", wire.ADDRESS, "x" }, { "prompt", wire.ADDRESS, "x", "--json" },
+    } do
+      local run =
+        support.run(arguments, { env = nats:environment(), wrapper = support.FULL_STDOUT })
+      assert.are.same({ 1, 1 }, { run.status, #run:log "cannot write the result" })
+    end
+  end)
+
   it("exits 2 on a mistake, and 1 with no connection", function()
     local bad = support.folder():write("bad.creds", "nothing")
     for _, arguments in ipairs {

@@ -9,6 +9,8 @@ local process = require "spec.support.process"
 
 local caucus = {
   binary = uv.fs_realpath(os.getenv "CAUCUS" or "build/caucus"),
+  -- A wrapper under which nothing can be written to stdout.
+  FULL_STDOUT = { "sh", "-c", 'exec "$@" > /dev/full', "sh" },
   -- Memory figures mean nothing then.
   sanitized = (os.getenv "CAUCUS_SANITIZE" or "") ~= "",
 }

@@ -10,6 +10,7 @@ return {
   start_agent = caucus.start_agent,
   binary = caucus.binary,
   sanitized = caucus.sanitized,
+  FULL_STDOUT = caucus.FULL_STDOUT,
 
   redis = require "spec.support.redis",
   nats = require "spec.support.nats",
