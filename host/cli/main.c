@@ -1,7 +1,9 @@
 /* Picks the command. */
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cli/cli.h"
 #include "core/error.h"
@@ -92,8 +94,18 @@ static enum exit_code run_command_with(const struct command *command, char **wor
     return code;
 }
 
+/* A closed stream's number would go to the next file or socket, along with what we print. Held in
+ * this way it reads as empty, and still cannot be written. */
+static void hold_closed_streams(void)
+{
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+        if (fcntl(stream, F_GETFD) < 0)
+            (void)open("/dev/null", O_RDONLY);
+}
+
 int main(int argc, char **argv)
 {
+    hold_closed_streams();
     (void)signal(SIGPIPE, SIG_IGN);
     char **words = argv + 1;
     if (argc < 2) {

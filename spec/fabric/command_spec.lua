@@ -86,6 +86,13 @@ describe("the command", function()
     end
   end)
 
+  it("`prompt` takes a closed input for an empty one", function()
+    wire.start_agent(nats, [[function on_prompt(_, reply) return reply:ask "A?":sub(1, 17) end]])
+    local run = support.run({ "prompt", wire.ADDRESS, "x" },
+      { env = nats:environment(), wrapper = { "sh", "-c", 'exec "$@" <&- 2>&-', "sh" } })
+    assert.are.same({ 0, "The caller cannot\n" }, { run.status, run.stdout })
+  end)
+
   it("exits 1 if its result cannot be written", function()
     wire.start_agent(nats, [[function on_prompt(_, reply) reply:send "a" return "b" end]])
     for _, arguments in ipairs {
