@@ -47,6 +47,7 @@ static int send_event(lua_State *L, enum sending_kind kind, const char *to, int 
     check_can_wait(L);
     struct sending sending = {kind, to, event ? json_encode(L, event, MAX_MESSAGE_BYTES) : NULL,
                               current_cause(L)};
+    luaL_argcheck(L, !event || sending.event->str[0] == '{', event, "an event is not a list");
     struct event_wait *wait = events_send(agent_of(L), &sending, wait_answer, wait_begin(L));
     return wait_suspend(L, cancel_sending, wait, timeout);
 }

@@ -40,6 +40,7 @@ for _, threads in ipairs { 1, 3 } do
           say("unsendable", events.ask("b", { name = "function" }))
           say("function", pcall(events.tell, "b", { content = print }))
           say("loop", pcall(events.tell, "b", { content = loop }))
+          say("list", pcall(events.publish, json.array()))
           say("slow", events.ask("b", { name = "slow" }, { timeout = 0 }))
           events.tell("b", { name = "raise" })
           say("after", events.ask("b", {}))
@@ -51,6 +52,7 @@ for _, threads in ipairs { 1, 3 } do
       run.failed("unsendable", "failed", "is a function")
       assert.matches("value.content is a function", run.heard("function")[2])
       assert.matches("cycle", run.heard("loop")[2])
+      assert.matches("an event is not a list", run.heard("list")[2])
       run.failed("slow", "timeout")
       run.heard "handled"
       assert.are.same({ "alive" }, run.heard "after")
