@@ -66,10 +66,11 @@ static const char *push_state(lua_State *L)
     if (lua_getfield(L, LUA_REGISTRYINDEX, MACHINE_KEY) != LUA_TTABLE)
         raise_error(L, "there is no state machine; declare one with events.machine");
     int table = lua_gettop(L);
-    push_option(L, table, "states", LUA_TTABLE);
+    push_option(L, table, "states", LUA_TTABLE); /* the script may have changed it since */
     const char *state = events_state(agent_of(L));
     if (!state || !has_state(L, table + 1, state))
         state = text_option(L, table, "initial", "");
+    check_state(L, table + 1, state);
     return lua_pushstring(L, state);
 }
 

@@ -288,6 +288,17 @@ describe("the default handler", function()
     assert.are.same({ "working", 1000, 6 }, run.heard "kept")
   end)
 
+  it("fails a trigger once the script has spoiled the present state", function()
+    local run = crowd { a = [[
+      local states = { idle = { go = "idle" } }
+      events.machine { initial = "idle", states = states }
+      function on_start()
+        states.idle = 5
+        say("go", events.ask("a", { type = "trigger", name = "go" }))
+      end]] }
+    run.failed("go", "failed", "no state called 'idle'")
+  end)
+
   it("refuses a machine that names a state it lacks", function()
     local run = crowd { a = [[events.machine { initial = "a", states = { a = { go = "typo" } } }]] }
     assert.are_not.equal(0, run:wait())
