@@ -49,11 +49,15 @@ json_t *json_field(const json_t *object, const char *key)
     return json_is_null(value) ? NULL : value;
 }
 
-const char *json_text_at(const json_t *object, const char *key)
+const char *json_text(const json_t *value)
 {
-    const json_t *value = json_object_get(object, key);
     const char *text = json_string_value(value);
     return text && strlen(text) == json_string_length(value) ? text : NULL;
+}
+
+const char *json_text_at(const json_t *object, const char *key)
+{
+    return json_text(json_object_get(object, key));
 }
 
 bool json_array_has(const json_t *array, const char *text)

@@ -16,7 +16,9 @@ bool json_deeper_than(json_t *value, int levels);
 
 /* The value at `key`, or NULL if it is absent or null. Accepts any `object`. */
 json_t *json_field(const json_t *object, const char *key);
-/* The string at `key`, or NULL if it is absent, no string, or holds a NUL. Accepts any `object`. */
+/* NULL if `value` is absent, no string, or holds a NUL. */
+const char *json_text(const json_t *value);
+/* Likewise for the value at `key`. Accepts any `object`. */
 const char *json_text_at(const json_t *object, const char *key);
 /* Whether `array` is an array that holds the string `text`. */
 bool json_array_has(const json_t *array, const char *text);

@@ -161,7 +161,7 @@ static void on_attempt_done(struct attempt *attempt, json_t *result,
 
 static const char *queue_of(const json_t *task)
 {
-    return json_is_string(task) ? json_string_value(task) : json_text_at(task, "queue");
+    return json_is_string(task) ? json_text(task) : json_text_at(task, "queue");
 }
 
 static bool check_tasks(const json_t *tasks, struct caucus_error *error)

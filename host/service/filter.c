@@ -5,6 +5,7 @@
 #include <sqlite3.h>
 
 #include "core/error.h"
+#include "core/json.h"
 
 /* Each document may be put to every test and compared with every value. SQLite's parser also limits
  * the depth. */
@@ -217,7 +218,7 @@ bool filter_matches(json_t *filter, json_t *document)
 
 static bool append_literal(GString *sql, const json_t *value)
 {
-    if (!json_is_string(value) || strlen(json_string_value(value)) != json_string_length(value))
+    if (!json_text(value))
         return false;
     char *quoted = sqlite3_mprintf("%Q", json_string_value(value));
     g_string_append(sql, quoted);

@@ -52,12 +52,14 @@ return function(it, start)
       say("raised", delegation.call(q(1), { plan = { "fail" } }))
       say("silent", delegation.call(q(1), { plan = { "hang" } }, { timeout = 0.05 }))
       say("function", pcall(delegation.call, q(1), { print }))
-      say("list", pcall(delegation.fan_out, { { queue = q(1), paylod = 1 } }))]]
+      say("list", pcall(delegation.fan_out, { { queue = q(1), paylod = 1 } }))
+      say("NUL", pcall(delegation.fan_out, { q(1) .. "\0other" }))]]
     crowd.failed("missing", "not_found", "there is no queue")
     crowd.failed("raised", "failed", "boom 1")
     crowd.failed("silent", "timeout")
     assert.matches("is a function", crowd.heard("function")[2])
     assert.matches("task 1 must be", crowd.heard("list")[2])
+    assert.matches("task 1 must be", crowd.heard("NUL")[2])
   end)
 
   -- ThreadSanitizer needs many seconds to read so much JSON.
