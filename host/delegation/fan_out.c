@@ -1,6 +1,5 @@
 /* Sends tasks, again where need be, and judges the replies by a policy. A single call is a fan-out
  * of one. */
-#include <math.h>
 #include <string.h>
 
 #include "core/backoff.h"
@@ -50,12 +49,21 @@ static struct loop *loop_of(const struct fan_out *fan_out)
 
 /* Judging */
 
+/* By division, since a product such as 90 * 0.7 falls just short of its whole number. */
+static size_t least_above(double share, size_t count)
+{
+    size_t least = 0;
+    while (least < count && (double)least / (double)count <= share)
+        least++;
+    return least;
+}
+
 static size_t successes_needed(const struct fan_out_terms *terms, size_t count)
 {
     switch (terms->policy) {
     case POLICY_ALL: break;
     case POLICY_ANY: return MIN(count, 1);
-    case POLICY_MAJORITY: return MIN(count, (size_t)floor((double)count * terms->threshold) + 1);
+    case POLICY_MAJORITY: return least_above(terms->threshold, count);
     }
     return count;
 }

@@ -123,12 +123,16 @@ return function(it, start)
       say("any", statuses(delegation.fan_out({ plan(1, "c", "hang"), q(2) },
         { policy = "any", payload = "x" })))
       say("share", delegation.fan_out({ q(1), q(2), q(9) },
-        { policy = "majority", threshold = 0.7 }))]]
+        { policy = "majority", threshold = 0.7 }))
+      local tasks = {}
+      for i = 1, 90 do tasks[i] = q(i <= 63 and 1 or 9) end
+      say("exact", delegation.fan_out(tasks, { policy = "majority", threshold = 0.7 }))]]
     assert.are.same({ { met = false, succeeded = 1,
       replies = { "w1 1", "not_found", "timeout" } } }, crowd.heard "partial")
     assert.are.same({ "w1 1", "w2 2" }, crowd.heard("resent")[1].replies)
     assert.are.same({ "pending", "x" }, crowd.heard("any")[1].replies)
     crowd.failed("share", "not_found", "3 of 3 tasks had to succeed")
+    crowd.failed("exact", "not_found", "64 of 90 tasks had to succeed")
   end)
 
   it("retries only when told to, and opens and closes the breaker", function()
