@@ -14,19 +14,6 @@
 
 enum { MOST_REPEATS = 1000 };
 
-static unsigned count_option(lua_State *L, int index, const char *key, unsigned least,
-                             unsigned most)
-{
-    int whole = true;
-    lua_Integer count =
-        push_option(L, index, key, LUA_TNUMBER) ? lua_tointegerx(L, -1, &whole) : least;
-    if (!whole || count < least || count > most)
-        raise_error(L, "option '%s' must be a whole number from %d to %d", key, (int)least,
-                    (int)most);
-    lua_pop(L, 1);
-    return (unsigned)count;
-}
-
 static const char *label_option(lua_State *L, int index, const char *key)
 {
     const char *label = text_option(L, index, key, NULL);
@@ -39,9 +26,9 @@ static struct fan_out_terms read_terms(lua_State *L, int index)
 {
     struct fan_out_terms terms = fan_out_terms();
     terms.timeout = seconds_option(L, index, "timeout", terms.timeout);
-    terms.retries = count_option(L, index, "retries", 0, MOST_REPEATS);
-    terms.resend = count_option(L, index, "resend", 0, MOST_REPEATS);
-    terms.breaker = count_option(L, index, "breaker", 0, MOST_REPEATS);
+    terms.retries = count_option(L, index, "retries", 0, 0, MOST_REPEATS);
+    terms.resend = count_option(L, index, "resend", 0, 0, MOST_REPEATS);
+    terms.breaker = count_option(L, index, "breaker", 0, 0, MOST_REPEATS);
     terms.cooldown = seconds_option(L, index, "cooldown", terms.cooldown);
     terms.labels = (struct task_labels){label_option(L, index, "tenant"),
                                         label_option(L, index, "conversation"),
@@ -161,7 +148,7 @@ static int serve(lua_State *L)
 {
     check_options(L, 1, (const char *const[]){"queue", "concurrency", NULL});
     const char *queue = text_option(L, 1, "queue", NULL);
-    unsigned concurrency = count_option(L, 1, "concurrency", 1, MAX_CONCURRENCY);
+    unsigned concurrency = count_option(L, 1, "concurrency", 1, 1, MAX_CONCURRENCY);
     luaL_argcheck(L, !queue || delegation_is_queue(queue), 1, "not a queue's name");
     if (script_of(L)->current)
         raise_error(L, "delegation.serve belongs at the script's top level");

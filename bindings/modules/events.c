@@ -90,7 +90,7 @@ static struct event_filter check_filter(lua_State *L, const char *third_key)
 static int history(lua_State *L)
 {
     struct event_filter filter = check_filter(L, "after");
-    filter.after = push_option(L, 1, "after", LUA_TNUMBER) ? (json_int_t)lua_tointeger(L, -1) : 0;
+    filter.after = count_option(L, 1, "after", 0, 0, LUA_MAXINTEGER);
     check_not_loading(L);
     json_push_owned(L, events_history(agent_of(L), &filter));
     return 1;

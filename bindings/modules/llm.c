@@ -72,15 +72,6 @@ static int close_exchange(lua_State *L)
     return 0;
 }
 
-static unsigned retries_option(lua_State *L, int index)
-{
-    double retries =
-        push_option(L, index, "retries", LUA_TNUMBER) ? lua_tonumber(L, -1) : DEFAULT_RETRIES;
-    if (!(retries >= 0 && retries <= MOST_RETRIES))
-        raise_error(L, "option 'retries' must be from 0 to %d", MOST_RETRIES);
-    return (unsigned)retries;
-}
-
 /* start(body, options) -> exchange | nil, message, code */
 static int start(lua_State *L)
 {
@@ -93,7 +84,7 @@ static int start(lua_State *L)
         .key = text_option(L, OPTIONS, "api_key", NULL),
         .streamed = push_option(L, OPTIONS, "on_text", LUA_TFUNCTION),
         .timeout = seconds_option(L, OPTIONS, "timeout", DEFAULT_SECONDS),
-        .retries = retries_option(L, OPTIONS),
+        .retries = count_option(L, OPTIONS, "retries", DEFAULT_RETRIES, 0, MOST_RETRIES),
     };
     if (!push_option(L, OPTIONS, "headers", LUA_TTABLE))
         lua_newtable(L);

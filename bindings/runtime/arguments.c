@@ -132,15 +132,21 @@ bool switch_option(lua_State *L, int index, const char *key)
     return on;
 }
 
+lua_Integer count_option(lua_State *L, int index, const char *key, lua_Integer otherwise,
+                         lua_Integer least, lua_Integer most)
+{
+    int whole = true;
+    lua_Integer count =
+        push_option(L, index, key, LUA_TNUMBER) ? lua_tointegerx(L, -1, &whole) : otherwise;
+    if (!whole || count < least || count > most)
+        raise_error(L, "option '%s' must be a whole number from %I to %I", key, least, most);
+    lua_pop(L, 1);
+    return count;
+}
+
 size_t bytes_option(lua_State *L, int index, const char *key, size_t most)
 {
-    bool set = push_option(L, index, key, LUA_TNUMBER);
-    lua_Integer bytes = set ? lua_tointeger(L, -1) : (lua_Integer)most;
-    if (bytes < 1 || (size_t)bytes > most)
-        raise_error(L, "option '%s' must be a number of bytes from 1 to %I", key,
-                    (lua_Integer)most);
-    lua_pop(L, 1);
-    return (size_t)bytes;
+    return (size_t)count_option(L, index, key, (lua_Integer)most, 1, (lua_Integer)most);
 }
 
 static void fill_metatable(lua_State *L, const luaL_Reg *methods)

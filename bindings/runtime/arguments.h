@@ -26,6 +26,8 @@ bool push_option(lua_State *L, int index, const char *key, int type);
 const char *text_option(lua_State *L, int index, const char *key, const char *otherwise);
 double seconds_option(lua_State *L, int index, const char *key, double otherwise);
 bool switch_option(lua_State *L, int index, const char *key);
+lua_Integer count_option(lua_State *L, int index, const char *key, lua_Integer otherwise,
+                         lua_Integer least, lua_Integer most);
 /* From 1 to `most`, which is also the default. */
 size_t bytes_option(lua_State *L, int index, const char *key, size_t most);
 

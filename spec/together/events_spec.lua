@@ -198,6 +198,15 @@ describe("a full mailbox", function()
   end)
 end)
 
+describe("the history", function()
+  it("is read only after a whole number", function()
+    local run = crowd { a = [[function on_start()
+      say("after", pcall(events.history, { after = 1.5 }))
+    end]] }
+    assert.matches("'after' must be a whole number", run.heard("after")[2])
+  end)
+end)
+
 describe("subscriptions", function()
   it("match by type and sender, once, from now on, until cancelled", function()
     local run = crowd {
