@@ -19,12 +19,16 @@ enum { MOST_STARTS = 5 };
 static const char BEGIN[] =
     "local task = redis.call('LINDEX', KEYS[1], -1) "
     "return task and {redis.call('INCR', KEYS[2]), redis.sha1hex(task), task}";
+#define IS_HELD                                                                                    \
+    "local task = redis.call('LINDEX', KEYS[1], -1) "                                              \
+    "local held = task and redis.sha1hex(task) == ARGV[1] "
+#define PUSH_RESULTS                                                                               \
+    "for result in ARGV[2]:gmatch('[^\\n]+') do redis.call('LPUSH', KEYS[3], result) end "         \
+    "if held then redis.call('RPOP', KEYS[1]) redis.call('DEL', KEYS[2]) end"
 /* Safe to repeat, since it names the task. */
-static const char REPORT[] =
-    "local task = redis.call('LINDEX', KEYS[1], -1) "
-    "if not task or redis.sha1hex(task) ~= ARGV[1] then return end "
-    "for result in ARGV[2]:gmatch('[^\\n]+') do redis.call('LPUSH', KEYS[3], result) end "
-    "redis.call('RPOP', KEYS[1]) redis.call('DEL', KEYS[2])";
+static const char REPORT[] = IS_HELD "if not held then return end " PUSH_RESULTS;
+/* For a Redis that may have come back without the task. Not safe to repeat. */
+static const char REPORT_REGARDLESS[] = IS_HELD PUSH_RESULTS;
 static const char GIVE_BACK[] = "for _, task in ipairs(redis.call('LRANGE', KEYS[1], 0, -1)) do "
                                 "redis.call('RPUSH', KEYS[3], task) end "
                                 "redis.call('DEL', KEYS[1], KEYS[2])";
@@ -49,6 +53,8 @@ struct taker {
     bool may_hold;  /* its list may have a task that it should give back */
     char *task;     /* the digest of the one that is begun, until it is reported */
     GBytes *report; /* its results, a line each */
+    bool outlasted; /* it has outlasted a connection */
+    bool in_doubt;  /* a report of it got no reply, so may have been carried out */
     struct question *question;
     unsigned refusals;
     struct timer pause;
@@ -112,7 +118,10 @@ static void on_up(void *context)
 
 static void on_down(void *context, const struct caucus_error *error)
 {
-    outage_begin(&((struct site *)context)->outage, error);
+    struct site *site = context;
+    outage_begin(&site->outage, error);
+    LIST_EACH(link, &site->takers)
+        ((struct taker *)link->data)->outlasted = true;
 }
 
 static struct redis *connect_site(struct site *site)
@@ -141,6 +150,7 @@ static void on_answer(void *context, const redisReply *reply)
     if (!taker)
         return;
     taker->question = NULL;
+    taker->in_doubt |= !reply;
     if (reply && reply->type == REDIS_REPLY_ERROR)
         note_refusal(taker, reply->str);
     else if (reply)
@@ -197,6 +207,7 @@ static void on_begun(struct taker *taker, const redisReply *reply)
         problem = "the task was begun several times and never finished";
     taker->task = g_strdup(reply->element[1]->str);
     taker->working = true;
+    taker->outlasted = taker->in_doubt = false;
     pipeline_run(taker->agent, task->str, task->len, problem, on_results, taker);
 }
 
@@ -224,7 +235,8 @@ static void step(struct taker *taker)
     if (waits || taker->question || taker->working || !redis_is_up(site->commands))
         return;
     if (taker->report) {
-        run_script(taker, REPORT, config->result_list, on_reported);
+        run_script(taker, taker->outlasted && !taker->in_doubt ? REPORT_REGARDLESS : REPORT,
+                   config->result_list, on_reported);
     } else if (taker->wanted) {
         taker->may_hold = true;
         run_script(taker, BEGIN, config->task_list, on_begun);

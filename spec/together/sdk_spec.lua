@@ -123,6 +123,22 @@ describe("the SDK's task queue", function()
     assert.are.same({ "took held", "took later" }, agent:wait_for_lines(2))
   end)
 
+  it("pushes the result of a task that Redis forgot in a restart", function()
+    local agent = start [[
+      function on_data()
+        print "took"
+        while not io.open("go") do caucus.sleep(0.005) end
+        return { job_output = { done = true } }
+      end]]
+    push { task_id = "forgotten" }
+    agent:wait_for_output "took"
+    redis:restart()
+    agent:wait_for_log "connected to Redis"
+    agent.folder:save("go", "")
+    assert.are.same({ done = true }, next_result().job_output)
+    assert.are.same({}, redis:command("KEYS", "*"))
+  end)
+
   it("refuses a script that needs it when REDIS_URL is not set", function()
     local agent = start("function on_data() end", { env = {} })
     assert.are.equal(2, agent:wait())
