@@ -1,5 +1,6 @@
 /* caucus.spawn, the future that it returns, and waiting for several. */
 #include "core/error.h"
+#include "core/mail.h"
 #include "modules/modules.h"
 #include "runtime/arguments.h"
 #include "runtime/call.h"
@@ -15,6 +16,8 @@ struct future {
     enum caucus_code code;
     char *message; /* with a code other than CAUCUS_OK */
     GQueue waiters;
+    GQueue loose; /* the mail's: letters that it waits for while no handler waits for it */
+    bool may_have_loose;
 };
 
 /* A wait for some of several futures. */
@@ -85,10 +88,18 @@ static void note_ending(struct waiter *waiter)
     end_vigil(vigil);
 }
 
+static void hand_over_letters(struct future *future, struct cause cause)
+{
+    if (future->may_have_loose)
+        mail_hand_over(future->script->agent->worker, &future->loose, cause);
+    future->may_have_loose = false;
+}
+
 static void on_done(void *context, const struct call_result *result)
 {
     struct future *future = context;
     future->call = NULL;
+    hand_over_letters(future, (struct cause){0});
     if (result->error) {
         future->code = result->error->code;
         future->message = g_strdup(result->error->message);
@@ -133,10 +144,14 @@ static const struct call *call_held_up_by(const struct call *call)
 struct cause current_cause(lua_State *L)
 {
     const struct call *call = script_of(L)->current;
-    struct cause cause = call->request.cause;
-    while (!cause.letter && (call = call_held_up_by(call)))
-        cause.letter = call->request.cause.letter;
-    return cause;
+    unsigned depth = call->request.cause.depth;
+    for (const struct call *above; (above = call_held_up_by(call));)
+        call = above;
+    if (call->body != run_function)
+        return (struct cause){depth, .letter = call->request.cause.letter};
+    struct future *future = call->context;
+    future->may_have_loose = true;
+    return (struct cause){depth, .loose = &future->loose};
 }
 
 /* Waiting. The list of futures is at index LIST, and is a copy that the script cannot reach. */
@@ -179,6 +194,8 @@ static int keep_vigil(lua_State *L, bool needs_each, int (*push)(lua_State *L, v
         *waiter = (struct waiter){.vigil = vigil, .future = future_at(L, i + 1)};
         if (waiter->future->call)
             list_append(&waiter->future->waiters, &waiter->link, waiter);
+        if (needs_each && waiter->future->may_have_loose)
+            hand_over_letters(waiter->future, current_cause(L));
     }
     return wait_suspend(L, end_vigil, vigil, timeout);
 }

@@ -58,9 +58,19 @@ static void free_letter(struct letter *letter)
 
 static void orphan(struct letter *letter)
 {
-    if (letter->parent)
-        list_remove(&letter->parent->children, &letter->sibling_link);
+    if (letter->siblings)
+        list_remove(letter->siblings, &letter->sibling_link);
+    letter->siblings = NULL;
     letter->parent = NULL;
+}
+
+static void adopt(struct letter *letter, struct cause cause)
+{
+    orphan(letter);
+    letter->parent = cause.letter;
+    letter->siblings = cause.letter ? &cause.letter->children : cause.loose;
+    if (letter->siblings)
+        list_append(letter->siblings, &letter->sibling_link, letter);
 }
 
 static void send_back(struct letter *letter, const struct desk *here)
@@ -174,6 +184,12 @@ static struct letter *write_letter(struct desk *desk, const struct mail *mail)
     return letter;
 }
 
+static bool fail_as_cycle(const struct mailbox *mailbox, struct caucus_error *error)
+{
+    return fail(error, CAUCUS_CYCLE, "waiting for '%s' would never end: its %s waits for this call",
+                mailbox->name, mailbox->route->kind->handler);
+}
+
 static bool admits(struct desk *desk, struct mailbox *mailbox, const struct mail *mail,
                    struct caucus_error *error)
 {
@@ -190,21 +206,18 @@ static bool admits(struct desk *desk, struct mailbox *mailbox, const struct mail
     if (desk->office->bytes + mail->size > (size_t)desk->worker->config->max_backlog * MEBIBYTE)
         return fail(error, CAUCUS_OVERLOADED, "too many messages are waiting (--max-backlog)");
     if (mail->answer && mail_would_deadlock(desk->office, mailbox, mail))
-        return fail(error, CAUCUS_CYCLE,
-                    "waiting for '%s' would never end: its %s waits for this call", mail->to,
-                    mail->kind->handler);
+        return fail_as_cycle(mailbox, error);
     return true;
 }
 
-static void deposit(struct letter *letter, struct mailbox *mailbox, struct letter *parent)
+static void deposit(struct letter *letter, struct mailbox *mailbox, struct cause cause)
 {
     letter->mailbox = mailbox;
     letter->route = mailbox->route;
     letter->route->counts.unfinished++;
     letter->sender->office->bytes += letter->size;
-    letter->parent = letter->answer ? parent : NULL;
-    if (letter->parent)
-        list_append(&parent->children, &letter->sibling_link, letter);
+    if (letter->answer)
+        adopt(letter, cause);
     list_append(&mailbox->queued, &letter->link, letter);
     mailbox_dispatch(mailbox, letter->sender);
 }
@@ -219,7 +232,7 @@ bool mail_send(struct worker *worker, const struct mail *mail, struct letter **l
         g_hash_table_lookup(office_route(desk->office, mail->kind)->mailboxes, mail->to);
     bool sent = admits(desk, mailbox, mail, error);
     if (sent)
-        deposit(written, mailbox, mail->cause.letter);
+        deposit(written, mailbox, mail->cause);
     pthread_mutex_unlock(&desk->office->lock);
     if (!sent)
         free_letter(written);
@@ -265,6 +278,33 @@ void mail_abandon(struct letter *letter)
         free_letter(letter);
     }
     pthread_mutex_unlock(&desk->office->lock);
+}
+
+/* Returns the first that would close a circle, or NULL once all are handed over. */
+static struct letter *hand_over(struct office *office, GQueue *loose, struct cause cause,
+                                struct caucus_error *error)
+{
+    pthread_mutex_lock(&office->lock);
+    struct letter *letter;
+    while ((letter = g_queue_peek_head(loose)) &&
+           !(cause.letter && letter_waits_for(office, letter, cause.letter)))
+        adopt(letter, cause);
+    if (letter)
+        fail_as_cycle(letter->mailbox, error);
+    pthread_mutex_unlock(&office->lock);
+    return letter;
+}
+
+void mail_hand_over(struct worker *worker, GQueue *loose, struct cause cause)
+{
+    struct office *office = desk_of(worker)->office;
+    struct caucus_error error;
+    for (struct letter *letter; (letter = hand_over(office, loose, cause, &error));) {
+        mail_answer *answer = letter->answer;
+        void *context = letter->context;
+        mail_abandon(letter);
+        answer(context, json_null(), &error);
+    }
 }
 
 bool mail_counts(struct worker *worker, const struct mail_kind *kind, struct mail_counts *counts)

@@ -45,6 +45,9 @@ struct letter *mail_await_idle(struct worker *worker, const struct mail *mail,
                                struct caucus_error *error);
 /* `answer` will not run. The letter is still handled. Accepts NULL. */
 void mail_abandon(struct letter *letter);
+/* Empties a cause's `loose` list, since it is now `cause` that waits for those letters. One that
+ * would close a circle is answered in here with CAUCUS_CYCLE, and still handled. */
+void mail_hand_over(struct worker *worker, GQueue *loose, struct cause cause);
 
 /* The names of the mailboxes of this kind that wait for `cause`. The caller owns the array. */
 json_t *mail_waiting(struct worker *worker, const struct mail_kind *kind, struct cause cause);

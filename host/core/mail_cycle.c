@@ -55,6 +55,12 @@ bool mail_would_deadlock(struct office *office, struct mailbox *mailbox, const s
                                      (search.sender && mailbox_needs_sender(mailbox, &search)));
 }
 
+bool letter_waits_for(struct office *office, const struct letter *letter,
+                      const struct letter *other)
+{
+    return letter_needs_sender(letter, &(struct search){++office->searches, other});
+}
+
 bool route_waits_for(const struct route *route, const struct letter *letter)
 {
     for (; letter; letter = letter->parent)

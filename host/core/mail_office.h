@@ -65,6 +65,7 @@ struct letter {
     struct reader *reader;   /* NULL while it is queued */
     struct letter *parent;   /* whose handler waits for this one */
     GQueue children;
+    GQueue *siblings; /* its parent's children, or a cause's loose letters, or NULL */
     GList link, desk_link, sibling_link;
 
     json_t *value;
@@ -87,5 +88,8 @@ void desk_open_arrivals(struct desk *desk);
 /* mail_cycle.c. Whether a letter to `mailbox` would wait for ever for its own sender. These need
  * the lock. */
 bool mail_would_deadlock(struct office *office, struct mailbox *mailbox, const struct mail *mail);
+/* Whether `letter` cannot finish before `other` does. */
+bool letter_waits_for(struct office *office, const struct letter *letter,
+                      const struct letter *other);
 /* Whether a handler on this route waits, directly or not, for `letter`, or is its own. */
 bool route_waits_for(const struct route *route, const struct letter *letter);

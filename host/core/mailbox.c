@@ -125,7 +125,7 @@ static void open_letter(struct letter *letter, bool awaited)
                                        {first, second},
                                        .time_limit = agent->worker->config->time_limit,
                                        .wants_value = awaited,
-                                       .cause = {letter->depth, letter}};
+                                       .cause = {letter->depth, .letter = letter}};
         script_call(agent->script, &request, on_handled, letter);
     }
 }

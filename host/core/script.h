@@ -49,6 +49,7 @@ void script_tick(struct script *script, int ticks);
 struct cause {
     unsigned depth;        /* the handlers that led to it, itself included */
     struct letter *letter; /* the one that cannot be answered until the call goes on, or NULL */
+    GQueue *loose;         /* else, optionally, where the mail lists what the call waits for */
 };
 
 struct call_request {

@@ -236,7 +236,8 @@ struct fan_out *fan_out_start(struct worker *worker, struct agent *agent, json_t
                              g_strdup(terms->labels.traceparent)};
     for (size_t i = 0; i < count; i++)
         start_branch(fan_out, i);
-    fan_out->terms.cause.letter = NULL; /* it may be gone by the time of a second attempt */
+    /* The rest of the cause may be gone by the time of a second attempt. */
+    fan_out->terms.cause = (struct cause){.depth = terms->cause.depth};
     finish_if_certain(fan_out);
     return fan_out;
 }

@@ -11,10 +11,16 @@ describe("delegation within a process #threads", function()
       a = [[
         function on_task(how)
           if how == "self" then return select(3, delegation.call("agent.a", "end")) end
+          if how == "late" then
+            local call = caucus.spawn(delegation.call, "agent.a", "end")
+            caucus.sleep(0.01)
+            return select(3, call:wait())
+          end
           if how == "event" then return events.ask("b", {}) end
         end
         function on_start()
           say("self", delegation.call("agent.a", "self"))
+          say("late", delegation.call("agent.a", "late"))
           say("event", delegation.call("agent.a", "event"))
           say("depth", delegation.call("agent.b", 1))
         end]],
@@ -24,6 +30,7 @@ describe("delegation within a process #threads", function()
         function on_task(depth) return delegation.call("agent.b", depth + 1) or depth end]],
     }, { threads = 2 })
     assert.are.same({ "cycle" }, run.heard "self")
+    assert.are.same({ "cycle" }, run.heard "late")
     assert.are.same({ "cycle" }, run.heard "event")
     assert.are.same({ 3 }, run.heard "depth")
   end)

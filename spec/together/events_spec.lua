@@ -106,6 +106,12 @@ for _, threads in ipairs { 1, 3 } do
         function actions.through_future()
           return select(3, caucus.wait_all { caucus.spawn(events.ask, caucus.id, {}) })
         end
+        function actions.awaited_late(path)
+          local ask = caucus.spawn(actions.relay, path)
+          local outer = caucus.spawn(function() caucus.sleep(0.005) return ask:wait() end)
+          caucus.sleep(0.02)
+          return outer:wait()
+        end
         function actions.later()
           caucus.spawn(function()
             say("later", events.ask(caucus.id, { name = "relay", content = {} }))
@@ -121,6 +127,10 @@ for _, threads in ipairs { 1, 3 } do
           say("line", events.ask("a", { name = "relay", content = { "b", "c" } }))
           say("ring", events.ask("a", { name = "relay", content = { "b", "c", "a" } }))
           say("future", events.ask("b", { name = "through_future" }))
+          for _, path in ipairs { { "c" }, { "b" }, { "c", "b" } } do
+            say("late " .. table.concat(path),
+              events.ask("b", { name = "awaited_late", content = path }))
+          end
           say("idle", events.ask("b", { name = "idle" }))
           events.tell("b", { name = "later" })
         end]]
@@ -128,6 +138,8 @@ for _, threads in ipairs { 1, 3 } do
       assert.are.same({ "end" }, run.heard "line")
       assert.are.same({ "cycle" }, run.heard "ring")
       assert.are.same({ "cycle" }, run.heard "future")
+      assert.are.same({ "end", "cycle", "cycle" },
+        { run.heard("late c")[1], run.heard("late b")[1], run.heard("late cb")[1] })
       assert.are.same({ { "cycle", "cycle" } }, run.heard "idle")
       assert.are.same({ "end" }, run.heard "later")
     end)
