@@ -203,7 +203,8 @@ static bool admits(struct desk *desk, struct mailbox *mailbox, const struct mail
     if (mailbox->queued.length >= MAX_MAILBOX_LETTERS)
         return fail(error, CAUCUS_OVERLOADED, "'%s' has %d messages waiting", mail->to,
                     MAX_MAILBOX_LETTERS);
-    if (desk->office->bytes + mail->size > (size_t)desk->worker->config->max_backlog * MEBIBYTE)
+    size_t room = (size_t)desk->worker->config->max_backlog * MEBIBYTE;
+    if (!mail->rationed && desk->office->bytes + mail->size > room)
         return fail(error, CAUCUS_OVERLOADED, "too many messages are waiting (--max-backlog)");
     if (mail->answer && mail_would_deadlock(desk->office, mailbox, mail))
         return fail_as_cycle(mailbox, error);

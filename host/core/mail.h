@@ -33,6 +33,7 @@ struct mail {
     const json_t *waiting; /* optional: what mail_waiting said in the process that sent this */
     mail_answer *answer;   /* optional; runs once, later */
     void *context;
+    bool rationed; /* its sender has only so many under way, so a full backlog does not refuse it */
 };
 
 /* With an `answer`, sets `*letter`, which is valid until that runs. Fails with CAUCUS_NOT_FOUND,

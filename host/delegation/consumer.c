@@ -129,8 +129,11 @@ static void take_task(struct consumer *consumer, const struct amqp_note *note)
                               address_part(envelope, "correlation_id", note->correlation_id)};
     list_append(&consumer->tasks, &task->link, task);
 
-    struct mail mail = {
-        .to = consumer->agent, .size = note->length, .answer = on_answer, .context = task};
+    struct mail mail = {.to = consumer->agent,
+                        .size = note->length,
+                        .answer = on_answer,
+                        .context = task,
+                        .rationed = true};
     if (note->count >= MOST_DELIVERIES) {
         fail(&error, CAUCUS_FAILED, "%d workers have taken the task and never finished it",
              MOST_DELIVERIES);

@@ -163,6 +163,22 @@ describe("delegation over RabbitMQ #threads", function()
     assert.are.equal(2, #first:output "taken" + #second:output "taken")
   end)
 
+  it("takes a task while events fill the backlog", function()
+    local run = start({ crowded = [[
+      function on_event() caucus.sleep(99) end
+      function on_task() return "done" end
+      function on_start()
+        for _, size in ipairs { 100000, 0 } do
+          while events.tell(caucus.id, { content = ("x"):rep(size) }) do end
+        end
+        say "full"
+      end]] }, { args = { "--grace", "0", "--max-backlog", "1" } })
+    run.heard "full"
+    local caller = delegate { "agent.crowded", "--input", "x" }
+    assert.are.equal(0, caller:wait())
+    assert.matches('"result":"done"', caller.stdout)
+  end)
+
   it("keeps up its heartbeats during a long handler", function()
     local run = start { slow = [[function on_task() say "taken" caucus.sleep(6.5) end]] }
     local caller = delegate { "agent.slow", "--input", "x" }
