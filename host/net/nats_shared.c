@@ -49,7 +49,7 @@ void nats_shared_describe(const struct worker *worker, struct survey *survey, bo
 struct nats *nats_shared(struct worker *worker, struct caucus_error *error)
 {
     if (!worker->config->nats_url) {
-        fail(error, CAUCUS_INVALID, "NATS_URL is not set");
+        fail(error, CAUCUS_INVALID, "NATS_URL is not set, or this command does not use it");
         return NULL;
     }
     const struct shared *shared = worker_part(worker, &type);

@@ -131,6 +131,12 @@ describe("caucus exec", function()
     assert.are.same({ "In time.", 1 }, { reply_of(run).content, #run:log "noted" })
   end)
 
+  it("leaves the worker's NATS_URL alone, and tells a script so", function()
+    local run = exec([[function propose() return (select(2, require("caucus.fabric").list())) end]],
+      "propose", nil, { env = { NATS_URL = "ws://127.0.0.1:1" } })
+    assert.matches("this command does not use it", reply_of(run).content)
+  end)
+
   it("names what is wrong with a task", function()
     for stdin, message in pairs {
       [""] = "stdin has ended",
