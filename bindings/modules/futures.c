@@ -128,16 +128,20 @@ static int run_function(lua_State *L)
     return keep_results(L, LUA_OK, 0);
 }
 
-/* The call that cannot go on until the spawned function `call` has ended, or NULL. */
+/* NULL if another future could end its wait. */
+static const struct call *call_needing(const struct waiter *waiter)
+{
+    return waiter->vigil->needs_each ? OWNER(waiter->vigil->wait, struct call, wait) : NULL;
+}
+
+/* The first call that cannot go on until the spawned function `call` has ended, or NULL. */
 static const struct call *call_held_up_by(const struct call *call)
 {
     if (call->body != run_function)
         return NULL;
-    LIST_EACH(link, &((struct future *)call->context)->waiters) {
-        const struct vigil *vigil = ((struct waiter *)link->data)->vigil;
-        if (vigil->needs_each)
-            return OWNER(vigil->wait, struct call, wait);
-    }
+    LIST_EACH(link, &((struct future *)call->context)->waiters)
+        if (call_needing(link->data))
+            return call_needing(link->data);
     return NULL;
 }
 
@@ -166,11 +170,27 @@ static struct future *future_at(lua_State *L, int position)
     return future;
 }
 
-static void check_not_circular(lua_State *L, const struct future *future)
+/* Whether the list has the running function, or one that cannot go on until that has ended. */
+static bool is_circular(lua_State *L)
 {
-    for (const struct call *call = script_of(L)->current; call; call = call_held_up_by(call))
-        if (call == future->call)
-            raise_error(L, "a spawned function cannot wait for itself");
+    const struct call *current = script_of(L)->current;
+    if (current->body != run_function)
+        return false;
+    g_autoptr(GHashTable) held_up = g_hash_table_new(NULL, NULL);
+    GQueue unexplored = G_QUEUE_INIT;
+    for (struct future *future = current->context; future; future = g_queue_pop_head(&unexplored)) {
+        if (!g_hash_table_add(held_up, future))
+            continue;
+        LIST_EACH(link, &future->waiters) {
+            const struct call *call = call_needing(link->data);
+            if (call && call->body == run_function)
+                g_queue_push_tail(&unexplored, call->context);
+        }
+    }
+    for (int i = (int)lua_rawlen(L, LIST); i > 0; i--)
+        if (g_hash_table_contains(held_up, future_at(L, i)))
+            return true;
+    return false;
 }
 
 static int keep_vigil(lua_State *L, bool needs_each, int (*push)(lua_State *L, void *position))
@@ -180,11 +200,13 @@ static int keep_vigil(lua_State *L, bool needs_each, int (*push)(lua_State *L, v
     for (int i = 1; i <= count; i++) {
         if (!future_at(L, i)->call && !needs_each)
             return push(L, GINT_TO_POINTER(i));
-        check_not_circular(L, future_at(L, i));
         running += future_at(L, i)->call != NULL;
     }
     if (running == 0)
         return push(L, NULL);
+    check_can_wait(L);
+    if (is_circular(L))
+        raise_error(L, "a spawned function cannot wait for itself");
 
     struct wait *wait = wait_begin(L);
     struct vigil *vigil = g_malloc(sizeof *vigil + (size_t)count * sizeof *vigil->waiters);

@@ -48,4 +48,21 @@ describe("waiting for several futures", function()
     assert.matches("at least one", run.heard("empty")[2])
     run.failed("circle", "script", "cannot wait for itself")
   end)
+
+  it("finds that circle also when another waited first", function()
+    local run = crowd { a = [[
+      function on_start()
+        local outer, inner, waiting
+        outer = caucus.spawn(function()
+          while not waiting do caucus.sleep(0) end
+          say("circle", pcall(inner.wait, inner, 0.1))
+        end)
+        inner = caucus.spawn(function()
+          waiting = true
+          outer:wait()
+        end)
+        outer:wait()
+      end]] }
+    assert.matches("cannot wait for itself", tostring(run.heard("circle")[2]))
+  end)
 end)
