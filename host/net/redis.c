@@ -137,6 +137,8 @@ static void greet(void *context)
 static bool check_greeting(struct redis *redis, const redisReply *reply, struct caucus_error *error)
 {
     bool last = redis->unanswered.length == 0;
+    if (reply->type == REDIS_REPLY_ERROR && g_str_has_prefix(reply->str, "LOADING"))
+        return fail(error, CAUCUS_UNREACHABLE, "the server is still loading its data");
     /* A user who may not ping has logged in all the same. */
     if (reply->type == REDIS_REPLY_ERROR && !(last && g_str_has_prefix(reply->str, "NOPERM")))
         return fail(error, CAUCUS_DENIED, "the server refused the login: %s", reply->str);

@@ -139,6 +139,16 @@ describe("the SDK's task queue", function()
     assert.are.same({}, redis:command("KEYS", "*"))
   end)
 
+  it("does not take a Redis that is loading its data for one that refuses the login", function()
+    redis = support.redis {
+      args = { "--key-load-delay", 100000, "--loading-process-events-interval-bytes", 1024 } }
+    redis:command("CONFIG", "SET", "rdbcompression", "no")
+    for i = 1, 999 do redis:command("SET", i, ("x"):rep(2000)) end
+    redis:command "SAVE"
+    assert.error_matches(function() redis:restart() end, "LOADING")
+    start "function on_data() end":wait_for_log("warn", "still loading its data")
+  end)
+
   it("refuses a script that needs it when REDIS_URL is not set", function()
     local agent = start("function on_data() end", { env = {} })
     assert.are.equal(2, agent:wait())
