@@ -9,19 +9,42 @@ enum {
     SLICE_BYTES = 8 * 1024,
     KEPT_BUFFER_BYTES = 512 * 1024,
     LONGEST_LINE = 64 * 1024,
+    MOST_ELEMENTS = 64 * 1024,
 };
+
+#if HIREDIS_MAJOR == 0
+typedef int element_count;
+#else
+typedef size_t element_count;
+#endif
 
 struct redis_parser {
     redisReader *reader;
     size_t string_limit;
     size_t fed;  /* since the last whole reply */
     size_t skip; /* what is still to come of a string that is too long */
+    const redisReplyObjectFunctions *stock;
+    redisReplyObjectFunctions bounded;
+    bool overlong;
 };
+
+/* hiredis would make room for any number of elements that an array claims to have. */
+static void *create_array(const redisReadTask *task, element_count elements)
+{
+    struct redis_parser *parser = task->privdata;
+    parser->overlong = elements > MOST_ELEMENTS;
+    return parser->overlong ? NULL : parser->stock->createArray(task, elements);
+}
 
 struct redis_parser *redis_parser_new(size_t string_limit)
 {
     struct redis_parser *parser = g_new(struct redis_parser, 1);
-    *parser = (struct redis_parser){redisReaderCreate(), string_limit, 0, 0};
+    *parser = (struct redis_parser){.reader = redisReaderCreate(), .string_limit = string_limit};
+    parser->stock = parser->reader->fn;
+    parser->bounded = *parser->stock;
+    parser->bounded.createArray = create_array;
+    parser->reader->fn = &parser->bounded;
+    parser->reader->privdata = parser;
     parser->reader->maxbuf = KEPT_BUFFER_BYTES;
     return parser;
 }
@@ -81,6 +104,8 @@ static bool visit_replies(struct redis_parser *parser, redis_visitor *visit, voi
             return within_bounds(parser) || fail(error, CAUCUS_TOO_LARGE, "a reply is too large");
         }
     }
+    if (parser->overlong)
+        return fail(error, CAUCUS_TOO_LARGE, "a reply has too many elements");
     return fail(error, CAUCUS_BAD_REPLY, "the server does not answer as Redis does (%s)",
                 parser->reader->errstr);
 }

@@ -84,7 +84,8 @@ static void junk_and_endless_replies_are_refused(void)
 {
     g_assert_cmpint(refusal_of("HTTP/1.1 400\r\n", " "), ==, CAUCUS_BAD_REPLY);
     g_assert_cmpint(refusal_of("+", "x"), ==, CAUCUS_TOO_LARGE);
-    g_assert_cmpint(refusal_of("*1000000\r\n", ":1\r\n"), ==, CAUCUS_TOO_LARGE);
+    g_assert_cmpint(refusal_of("*291929192\r\n", "?"), ==, CAUCUS_TOO_LARGE);
+    g_assert_cmpint(refusal_of("*60000\r\n", ":1\r\n"), ==, CAUCUS_TOO_LARGE);
 }
 
 int main(int argc, char **argv)
