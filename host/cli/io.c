@@ -52,15 +52,23 @@ json_t *cli_read_json(const char *path, struct caucus_error *error)
     return value;
 }
 
-enum exit_code cli_print(const GString *text)
+static enum exit_code unwritten(void)
 {
-    if (fwrite(text->str, 1, text->len, stdout) == text->len && fflush(stdout) == 0)
-        return EXIT_DONE;
     if (errno == EPIPE) /* the reader has seen enough */
         return EXIT_FAILED;
     struct caucus_error error;
     fail(&error, CAUCUS_STORAGE, "cannot write the result: %s", g_strerror(errno));
     return cli_failure(&error);
+}
+
+enum exit_code cli_flush(void)
+{
+    return fflush(stdout) == 0 ? EXIT_DONE : unwritten();
+}
+
+enum exit_code cli_print(const GString *text)
+{
+    return fwrite(text->str, 1, text->len, stdout) == text->len ? cli_flush() : unwritten();
 }
 
 enum exit_code cli_print_json(const json_t *value)

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "cli/io.h"
 #include "core/error.h"
 
 static const struct command *const commands[] = {
@@ -91,7 +92,7 @@ static enum exit_code run_command_with(const struct command *command, char **wor
     if (help)
         print_command_help(command);
     invocation_clear(&invocation);
-    return code;
+    return code == EXIT_DONE ? cli_flush() : code;
 }
 
 /* A closed stream's number would go to the next file or socket, along with what we print. Held in

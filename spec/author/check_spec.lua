@@ -14,6 +14,14 @@ describe("caucus check", function()
     assert.are.same({ 0, "" }, { run.status, run.stderr })
   end)
 
+  it("fails, as every command does, if its result cannot be written", function()
+    local run = support.run({ "check", "a.lua" }, {
+      files = { ["a.lua"] = "function choose() end" },
+      wrapper = require("spec.support.caucus").FULL_STDOUT,
+    })
+    assert.are.same({ 1, 1 }, { run.status, #run:log "cannot write the result" })
+  end)
+
   it("gives the file and line of each fault, and goes on to the next script", function()
     local run = check({
       ["syntax.lua"] = "\nfunction choose( end",
