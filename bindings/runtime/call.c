@@ -289,8 +289,7 @@ void calls_cancel_background(struct script *script)
 
 void calls_end_all(struct script *script)
 {
-    while (script->calls.head) {
-        struct call *call = script->calls.head->data;
+    for (struct call *call; (call = list_shift(&script->calls));) {
         call->doom = CAUCUS_CANCELLED;
         finish_doomed(call);
     }

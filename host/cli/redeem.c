@@ -81,10 +81,14 @@ static bool reserve(struct plan *plan, enum file file, const struct redeem_optio
     g_autofree char *usual = g_build_filename(g_get_home_dir(), ".nsed", names[file], NULL);
     plan->paths[file] = secret_file_reserve(chosen->paths[file] ? chosen->paths[file] : usual,
                                             chosen->force, error);
-    for (enum file other = CREDS; plan->paths[file] && other < file; other++)
+    for (enum file other = CREDS; plan->paths[file] && other < file; other++) {
         if (g_strcmp0(plan->paths[other], plan->paths[file]) == 0)
             return fail(error, CAUCUS_INVALID, "two of the files would both be %s",
                         plan->paths[file]);
+        if (plan->paths[other] && g_file_test(plan->paths[other], G_FILE_TEST_IS_DIR))
+            return fail(error, CAUCUS_INVALID, "%s cannot be both a file and the folder of %s",
+                        plan->paths[other], plan->paths[file]);
+    }
     return plan->paths[file] != NULL;
 }
 

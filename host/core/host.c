@@ -225,6 +225,8 @@ bool caucus_remove_agent(struct caucus_host *host, const char *id, struct caucus
 
 bool caucus_add_fleet(struct caucus_host *host, const char *path, struct caucus_error *error)
 {
+    if (host->launched)
+        return fail(error, CAUCUS_INVALID, "add the fleet %s before the host runs", path);
     struct fleet *fleet = fleet_new(host, path, error);
     if (fleet)
         g_ptr_array_add(host->fleets, fleet);

@@ -214,7 +214,8 @@ void journal_withdraw(struct journal *journal, struct journal_entry *entry)
 static void *create(void *worker)
 {
     struct journal *journal = g_new(struct journal, 1);
-    *journal = (struct journal){.worker = worker, .deferral.fire = end_deferral, .flush.run = flush, .retry.fire = retry};
+    *journal = (struct journal){
+        .worker = worker, .deferral.fire = end_deferral, .flush.run = flush, .retry.fire = retry};
     return journal;
 }
 

@@ -90,6 +90,7 @@ describe("caucus redeem", function()
       ["not a JWT"] = { AGENT_CODE:sub(1, 30) },
       ["no invite for an agent or operator"] = { FOREIGN_CODE },
       ["would both be"] = { AGENT_CODE, "--creds-out", "x", "--seed-out", "sub/../x" },
+      ["both a file and the folder"] = { AGENT_CODE, "--creds-out", "a", "--seed-out", "a/b" },
       ["cannot write file/x"] = { AGENT_CODE, "--creds-out", "file/x" },
       ["sub is not a regular file"] = { AGENT_CODE, "--force", "--seed-out", "sub" },
       ["file exists"] = { OPERATOR_CODE, "--token-out", "file" },
