@@ -1,6 +1,7 @@
 /* caucus check: loads scripts, which has no effect, and says what they define. */
 #include "cli/cli.h"
 #include "cli/console.h"
+#include "cli/io.h"
 #include "core/text.h"
 #include "voting/rehearsal.h"
 
@@ -14,7 +15,7 @@ static const struct option options[] = {
     {0},
 };
 
-static void print_handlers(const struct agent *agent)
+static enum exit_code print_handlers(const struct agent *agent)
 {
     g_autoptr(GString) line = g_string_new(NULL);
     text_append_printable(line, program_name(agent->program));
@@ -25,8 +26,7 @@ static void print_handlers(const struct agent *agent)
             separator = ", ";
         }
     }
-    puts(line->str);
-    (void)fflush(stdout); /* so that a pipe keeps it in order with the next script's error */
+    return cli_print(g_string_append_c(line, '\n'));
 }
 
 static enum exit_code check(struct invocation *invocation)
@@ -45,12 +45,10 @@ static enum exit_code check(struct invocation *invocation)
     for (unsigned i = 0; i < invocation->arguments->len; i++) {
         struct agent *agent =
             rehearsal_load(host, invocation->arguments->pdata[i], chosen->id, NULL, &error);
-        enum exit_code code = agent ? EXIT_DONE : cli_failure(&error);
+        enum exit_code code = agent ? print_handlers(agent) : cli_failure(&error);
         worst = MAX(worst, code);
-        if (agent) {
-            print_handlers(agent);
+        if (agent)
             agent_free(agent);
-        }
     }
     caucus_free(host);
     return worst;

@@ -1,6 +1,7 @@
 /* caucus try: hands a script one invitation, and prints the ballot instead of sending it. */
 #include "cli/cli.h"
 #include "cli/console.h"
+#include "cli/io.h"
 #include "voting/ballot.h"
 #include "voting/rehearsal.h"
 
@@ -35,8 +36,7 @@ static void on_chosen(void *context, const struct call_result *result)
         agent_log_failure(trial->agent, "choose failed, so no vote would be sent", &outcome);
     } else {
         puts(ballot ? ballot : "abstained");
-        (void)fflush(stdout);
-        trial->code = EXIT_DONE;
+        trial->code = cli_flush();
     }
     caucus_stop(trial->agent->worker->host);
 }
