@@ -106,12 +106,15 @@ end
 
 -- Its sockets stay open, and fall silent.
 function Process:freeze()
+  self.frozen = true
   self:signal "sigstop"
   loop.eventually(function() return status_field(self, "State") == "T" end, "a freeze")
 end
 
+-- A needless SIGCONT can cancel the stop that LeakSanitizer waits for at exit, and so hang it.
 function Process:thaw()
-  self:signal "sigcont"
+  if self.frozen then self:signal "sigcont" end
+  self.frozen = false
 end
 
 function Process:resident_kib()
