@@ -10,6 +10,13 @@ double clock_steady(void)
     return (double)g_get_monotonic_time() / G_USEC_PER_SEC;
 }
 
+double clock_thread_cpu(void)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
+}
+
 double clock_wall(void)
 {
     return (double)g_get_real_time() / G_USEC_PER_SEC;

@@ -7,6 +7,8 @@ enum { MINUTE = 60, HOUR = 60 * MINUTE, DAY = 24 * HOUR };
 
 /* Never jumps. For durations. */
 double clock_steady(void);
+/* The CPU time of the calling thread. */
+double clock_thread_cpu(void);
 /* Since 1970. For what is stored or shown. */
 double clock_wall(void);
 

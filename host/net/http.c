@@ -2,6 +2,7 @@
  * timeouts, so it is handed only the requests that can start at once. */
 #include "net/http.h"
 
+#include "core/clock.h"
 #include "core/error.h"
 #include "core/text.h"
 #include "net/http_slot.h"
@@ -10,6 +11,7 @@
 enum {
     LANE_SLOTS = 16, /* libcurl searches a multi handle's connections one by one */
     MOST_LANES = 16,
+    BUSY_LANES = 4, /* more would only add handshakes to a loop that has no time to spare */
     MOST_IDLE_SERVERS = 16,
 };
 
@@ -43,6 +45,7 @@ struct server {
     unsigned width; /* the lanes that may be used */
     struct lane lanes[MOST_LANES];
     struct timer widen, narrow;
+    double cpu_at_backlog; /* when `widen` was started */
     GList idle_link;
 };
 
@@ -100,6 +103,12 @@ static void start(struct server *server, struct http_transfer *transfer)
     http_slot_start(*slot, transfer->packet, transfer);
 }
 
+static void note_backlog(struct server *server)
+{
+    server->cpu_at_backlog = clock_thread_cpu();
+    timer_start(server->client->loop, &server->widen, WIDEN_SECONDS);
+}
+
 /* Follows every change to a server's requests. */
 static void advance(struct server *server)
 {
@@ -110,7 +119,7 @@ static void advance(struct server *server)
     if (!server->waiting.length)
         timer_stop(client->loop, &server->widen);
     else if (server->width < MOST_LANES && !timer_active(&server->widen))
-        timer_start(client->loop, &server->widen, WIDEN_SECONDS);
+        note_backlog(server);
 
     if (server->running)
         list_remove(&client->idle, &server->idle_link);
@@ -143,7 +152,9 @@ static void evict(struct job *job)
 static void widen(struct timer *timer)
 {
     struct server *server = OWNER(timer, struct server, widen);
-    server->width = MIN(server->width * 2, MOST_LANES);
+    bool busy = clock_thread_cpu() - server->cpu_at_backlog > WIDEN_SECONDS * 0.8;
+    if (server->width < BUSY_LANES || !busy)
+        server->width = MIN(server->width * 2, MOST_LANES);
     advance(server);
 }
 
