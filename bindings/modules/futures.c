@@ -25,7 +25,7 @@ struct vigil {
     struct wait *wait;
     int (*push)(lua_State *L, void *position); /* of the last to end, from 1 */
     int missing, count;
-    bool needs_each;
+    bool held_by_each; /* nothing else can end the wait, not even a timeout */
     struct waiter {
         struct vigil *vigil;
         struct future *future;
@@ -128,10 +128,10 @@ static int run_function(lua_State *L)
     return keep_results(L, LUA_OK, 0);
 }
 
-/* NULL if another future could end its wait. */
+/* NULL if another future, or a timeout, could end its wait. */
 static const struct call *call_needing(const struct waiter *waiter)
 {
-    return waiter->vigil->needs_each ? OWNER(waiter->vigil->wait, struct call, wait) : NULL;
+    return waiter->vigil->held_by_each ? OWNER(waiter->vigil->wait, struct call, wait) : NULL;
 }
 
 /* The first call that cannot go on until the spawned function `call` has ended, or NULL. */
@@ -210,13 +210,14 @@ static int keep_vigil(lua_State *L, bool needs_each, int (*push)(lua_State *L, v
 
     struct wait *wait = wait_begin(L);
     struct vigil *vigil = g_malloc(sizeof *vigil + (size_t)count * sizeof *vigil->waiters);
-    *vigil = (struct vigil){wait, push, needs_each ? running : 1, count, needs_each};
+    *vigil =
+        (struct vigil){wait, push, needs_each ? running : 1, count, needs_each && isinf(timeout)};
     for (int i = 0; i < count; i++) {
         struct waiter *waiter = &vigil->waiters[i];
         *waiter = (struct waiter){.vigil = vigil, .future = future_at(L, i + 1)};
         if (waiter->future->call)
             list_append(&waiter->future->waiters, &waiter->link, waiter);
-        if (needs_each && waiter->future->may_have_loose)
+        if (vigil->held_by_each && waiter->future->may_have_loose)
             hand_over_letters(waiter->future, current_cause(L));
     }
     return wait_suspend(L, end_vigil, vigil, timeout);

@@ -234,10 +234,13 @@ struct fan_out *fan_out_start(struct worker *worker, struct agent *agent, json_t
     fan_out->terms.labels =
         (struct task_labels){g_strdup(terms->labels.tenant), g_strdup(terms->labels.conversation),
                              g_strdup(terms->labels.traceparent)};
+    struct cause detached = {.depth = terms->cause.depth};
+    if (fan_out->needed < count) /* no one task holds up the caller, so none closes a circle */
+        fan_out->terms.cause = detached;
     for (size_t i = 0; i < count; i++)
         start_branch(fan_out, i);
     /* The rest of the cause may be gone by the time of a second attempt. */
-    fan_out->terms.cause = (struct cause){.depth = terms->cause.depth};
+    fan_out->terms.cause = detached;
     finish_if_certain(fan_out);
     return fan_out;
 }

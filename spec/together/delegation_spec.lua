@@ -35,6 +35,49 @@ describe("delegation within a process #threads", function()
     assert.are.same({ 3 }, run.heard "depth")
   end)
 
+  it("sees no circle once a handler has stopped waiting for a task", function()
+    local run = crowd({
+      a = [[
+        function on_task(how)
+          if how == "end" then return "answer" end
+          caucus.spawn(delegation.call, "agent.b", how):wait(0.01)
+          events.publish { type = "free" }
+          while #events.history { type = "calling" } == 0 do caucus.sleep(0.001) end
+          caucus.sleep(0.02)
+        end
+        function on_start() delegation.call("agent.a", "timed") end]],
+      b = [[
+        function on_task()
+          while #events.history { type = "free" } == 0 do caucus.sleep(0.001) end
+          events.publish { type = "calling" }
+          say("back", delegation.call("agent.a", "end"))
+        end]],
+    }, { threads = 2 })
+    assert.are.same({ "answer" }, run.heard "back")
+  end)
+
+  it("sees no circle through a task that a fan-out can do without", function()
+    local run = crowd({
+      a = [[
+        function on_task(how)
+          if how == "end" then return "answer" end
+          delegation.fan_out({ "agent.b", "agent.c" }, { payload = how, policy = "any" })
+        end
+        function on_start() delegation.call("agent.a", "ask around") end]],
+      b = [[
+        function on_task()
+          events.publish { type = "calling" }
+          say("back", delegation.call("agent.a", "end"))
+        end]],
+      c = [[
+        function on_task()
+          while #events.history() == 0 do caucus.sleep(0.001) end
+          return caucus.sleep(0.02) or "done"
+        end]],
+    }, { threads = 2 })
+    assert.are.same({ "answer" }, run.heard "back")
+  end)
+
   it("follows a reload to another queue", function()
     local run = crowd { a = [[function on_task() return 1 end function on_start() say "up" end]] }
     run.heard "up"
