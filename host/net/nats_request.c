@@ -168,11 +168,6 @@ struct nats_request *nats_broadcast(struct nats *nats, const char *const *subjec
     return request;
 }
 
-struct nats_request *nats_flush(struct nats *nats, nats_done *done, void *context)
-{
-    return nats_broadcast(nats, (const char *const[]){NULL}, NULL, done, context);
-}
-
 void nats_requests_answer(struct nats *nats, const struct nats_order *order)
 {
     struct nats_request *request = g_hash_table_lookup(nats->requests, GSIZE_TO_POINTER(order->id));
