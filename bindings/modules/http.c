@@ -42,18 +42,7 @@ struct answer {
 };
 
 /* Scripts have a client of their own, so that no vote ever queues behind their requests. */
-static void *create_client(void *owner)
-{
-    const struct worker *worker = owner;
-    return http_client_new(worker->loop, worker->config);
-}
-
-static void destroy_client(void *client)
-{
-    http_client_free(client);
-}
-
-static const struct part_type client_part = {create_client, destroy_client};
+static const struct part_type client_part = {http_part_new, http_part_free};
 static const struct part_type turnstile_part = {turnstile_new, turnstile_free};
 
 /* The response */

@@ -32,18 +32,6 @@ struct completion {
     struct caucus_error error;
 };
 
-/* Its own client: an answer takes long, and other requests must not queue behind it. */
-static void *create_client(void *owner)
-{
-    const struct worker *worker = owner;
-    return http_client_new(worker->loop, worker->config);
-}
-
-static void destroy_client(void *client)
-{
-    http_client_free(client);
-}
-
 static void on_piece(void *context, int status, const char *data, size_t length)
 {
     struct completion *completion = context;
@@ -126,7 +114,8 @@ static void on_response(void *context, const struct http_response *response)
 
 static void attempt(struct timer *timer)
 {
-    static const struct part_type client = {create_client, destroy_client};
+    /* Its own client: an answer takes long, and other requests must not queue behind it. */
+    static const struct part_type client = {http_part_new, http_part_free};
     struct completion *completion = OWNER(timer, struct completion, pause);
     struct http_request request = {
         .method = "POST",

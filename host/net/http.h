@@ -14,6 +14,9 @@ struct http_transfer;
 struct http_client *http_client_new(struct loop *loop, const struct caucus_config *config);
 /* Cancels whatever is left. Accepts NULL. Not from inside one of its callbacks. */
 void http_client_free(struct http_client *client);
+/* The same two, shaped for the part_type of a worker. Each such type has a client of its own. */
+void *http_part_new(void *worker);
+void http_part_free(void *client);
 
 /* Everything is copied by http_send. */
 struct http_request {

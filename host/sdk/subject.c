@@ -13,17 +13,6 @@ struct subject_request {
     void *context;
 };
 
-static void *create_client(void *owner)
-{
-    const struct worker *worker = owner;
-    return http_client_new(worker->loop, worker->config);
-}
-
-static void destroy_client(void *part)
-{
-    http_client_free(part);
-}
-
 /* An object, which holds the record as "data". */
 static void *create_cache(void *agent)
 {
@@ -36,7 +25,7 @@ static void destroy_cache(void *part)
     json_decref(part);
 }
 
-static const struct part_type client_type = {create_client, destroy_client};
+static const struct part_type client_type = {http_part_new, http_part_free};
 static const struct part_type cache_type = {create_cache, destroy_cache};
 
 json_t *subject_known(struct agent *agent)
