@@ -67,9 +67,7 @@ static void leave_step(struct election *election)
 
 static void enter(struct election *election, enum phase phase)
 {
-    /* Should a crash lose this, the same vote is sent again and found to be on file. */
-    bool can_wait = election->phase == PHASE_CHOSEN && phase == PHASE_CAST &&
-                    !script_has(election->voter->agent->script, "on_vote");
+    bool settled = election->phase == PHASE_CHOSEN && phase == PHASE_CAST;
     leave_step(election);
     election->phase = phase;
     if (phase > PHASE_INVITED)
@@ -82,10 +80,11 @@ static void enter(struct election *election, enum phase phase)
         election->attempts++;
         election->attempt_counted = true;
     }
-    if (can_wait)
-        journal_save_soon(election->voter->station->journal, &election->record);
-    else
+    /* Until a settled vote is saved, a restart sends it again, and on_vote hears it is on file. */
+    if (!settled)
         election_save(election);
+    else if (!script_has(election->voter->agent->script, "on_vote"))
+        journal_save_soon(election->voter->station->journal, &election->record);
 }
 
 void election_tell(struct election *election, enum news news)
@@ -240,6 +239,7 @@ void election_free(struct election *election)
 {
     journal_withdraw(election->voter->station->journal, &election->record);
     leave_step(election);
+    call_detach(election->announcement);
     polls_unfollow(&election->follower);
     g_hash_table_remove(election->voter->elections, election->task_id);
     election->voter->station->counts.pending--;

@@ -32,6 +32,7 @@ struct election {
     bool maybe_sent;
     double doubted_since; /* steady clock: the service has denied or garbled things since then */
     char *setback;        /* why this step last failed; kept only for the status page */
+    struct call *announcement; /* of on_vote, which holds up no step */
     json_t *report;
     struct follower follower;
     GQueue awaiting; /* of struct voting_wait */

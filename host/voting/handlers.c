@@ -113,6 +113,18 @@ void step_choose(struct election *election)
 
 /* on_vote */
 
+static void on_announced(void *context, const struct call_result *result)
+{
+    struct election *election = context;
+    election->announcement = NULL;
+    if (result->error && result->error->code == CAUCUS_CANCELLED)
+        return;
+    if (result->error)
+        agent_log_failure(election->voter->agent, "on_vote failed", result);
+    if (election->phase == PHASE_CAST)
+        election_save(election);
+}
+
 void announce_vote(struct election *election, const char *status, const char *message)
 {
     const struct agent *agent = election->voter->agent;
@@ -138,7 +150,7 @@ void announce_vote(struct election *election, const char *status, const char *me
     struct call_request request = {
         "on_vote", {task_id, outcome}, .time_limit = agent->worker->config->time_limit};
     if (heard)
-        script_call(agent->script, &request, NULL, NULL);
+        election->announcement = script_call(agent->script, &request, on_announced, election);
 }
 
 /* on_result */

@@ -89,6 +89,20 @@ bool records_have_ballot(struct database *database, int64_t agent)
                                           "i", agent));
 }
 
+void records_warn_of_other_services(struct database *database, const struct voter *voter)
+{
+    sqlite3_stmt *row = database_query(
+        database,
+        "SELECT others.service, count(*) FROM voters AS own JOIN voters AS others USING (agent) "
+        "JOIN elections ON voter = others.number WHERE own.number = ?1 AND others.number != ?1 "
+        "GROUP BY others.number",
+        "i", voter->number);
+    while (database_row(database, row))
+        log_write(voter->agent->worker->log, CAUCUS_WARN, voter->agent->id,
+                  "%d unfinished elections are kept for a run with VOTING_QUERY_URL=%s",
+                  sqlite3_column_int(row, 1), text_column(row, 0));
+}
+
 void records_restore(struct database *database, struct voter *voter)
 {
     sqlite3_stmt *row = database_query(database,

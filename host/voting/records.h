@@ -14,6 +14,8 @@ void records_write_voter(struct database *database, const struct voter *voter);
 
 /* Whether the agent has a ballot, for any service, that has not settled. */
 bool records_have_ballot(struct database *database, int64_t agent);
+/* A service that is spelt otherwise is another service, so the user must hear what waits there. */
+void records_warn_of_other_services(struct database *database, const struct voter *voter);
 /* Creates the voter's unfinished elections, without advancing them. */
 void records_restore(struct database *database, struct voter *voter);
 void records_write_election(struct database *database, struct election *election);

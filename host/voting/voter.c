@@ -82,6 +82,7 @@ bool voter_enrol(struct voter *voter, struct caucus_error *error)
         return false;
 
     voter->elections = text_table_new();
+    records_warn_of_other_services(database, voter);
     records_restore(database, voter);
     if (database_failed(database, error)) {
         each_election(voter, election_free);

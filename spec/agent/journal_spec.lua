@@ -56,6 +56,27 @@ describe("after kill -9", function()
     common.assert_one_ballot(task)
   end)
 
+  it("during on_vote, it is called again, and once it has returned, no more", function()
+    local agent = service:start_agent(common.voter_with [[
+      function on_vote(_, outcome)
+        caucus.store.set("journal", "flushed")
+        print("heard " .. outcome.status)
+        caucus.sleep(outcome.status == "qualified" and 500 or 0)
+      end]])
+    local task = common.open_unfinished(service, agent)
+    agent:wait_for_output "heard qualified"
+    agent = agent:restart()
+    agent:wait_for_output "heard duplicate"
+    support.eventually(function()
+      return common.sql(agent, "SELECT phase FROM elections"):find "cast"
+    end)
+    agent = agent:restart()
+    task:complete()
+    agent:wait_for_output("result " .. task.id)
+    assert.are.same({}, agent:output "heard")
+    common.assert_one_ballot(task)
+  end)
+
   it("while the task is open, its result still arrives", function()
     local agent = service:start_agent(common.VOTER)
     local task = common.open_unfinished(service, agent)
@@ -97,6 +118,20 @@ describe("a state folder", function()
       local mode = uv.fs_stat(agent.folder:path("state/" .. name)).mode
       assert.are.equal(0, mode & tonumber("77", 8), name)
     end
+  end)
+
+  it("keeps an election for its own service, and tells a run with another", function()
+    local agent = service:start_agent(common.VOTER)
+    local task = common.open_unfinished(service, agent)
+    agent:wait_for_output("vote " .. task.id)
+    agent:stop()
+    local other = support.upstream { redis = service.redis }
+    local stray = other:start_agent(nil, { folder = agent.folder })
+    local warning = stray:wait_for_log "1 unfinished elections are kept"
+    assert.truthy(warning:find(service.server.url .. "/query", 1, true))
+    stray:stop()
+    task:complete()
+    agent:restart():wait_for_output("result " .. task.id .. " won")
   end)
 
   it("is shared by processes with different ids", function()
