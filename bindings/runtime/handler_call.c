@@ -70,12 +70,24 @@ static void push_known(lua_State *L, const char *name, json_t *value)
     lua_settop(L, known);
 }
 
+/* Of the function on top of the stack. */
+static int parameter_count(lua_State *L)
+{
+    lua_Debug function;
+    if (!lua_isfunction(L, -1))
+        return 0;
+    lua_pushvalue(L, -1);
+    lua_getinfo(L, ">u", &function);
+    return function.isvararg ? INT_MAX : function.nparams;
+}
+
 static int run_handler(lua_State *L)
 {
     struct call_request *request = &script_of(L)->current->request;
     script_push_handler(L, request->handler);
-    int count = 0;
-    for (; count < (int)G_N_ELEMENTS(request->arguments) && request->arguments[count]; count++) {
+    /* What the handler does not take, such as a large report, is never converted. */
+    int count = 0, taken = MIN(parameter_count(L), (int)G_N_ELEMENTS(request->arguments));
+    for (; count < taken && request->arguments[count]; count++) {
         if (count == 0 && request->first_is_known_as)
             push_known(L, request->first_is_known_as, request->arguments[0]);
         else
