@@ -3,6 +3,7 @@
 
 #include "core/bounds.h"
 #include "core/error.h"
+#include "core/secrets.h"
 #include "modules/modules.h"
 #include "modules/turnstile.h"
 #include "net/child.h"
@@ -15,7 +16,7 @@ enum { ARGUMENTS = 1, OPTIONS };
 /* It lies on the stack of the waiting function, as does all that it points to. */
 struct run {
     struct child_request request;
-    struct loop *loop;
+    struct agent *agent;
     struct wait *wait;
     struct ticket ticket;
     struct child *child; /* NULL until it starts */
@@ -52,7 +53,8 @@ static void start(struct ticket *ticket)
 {
     struct run *run = OWNER(ticket, struct run, ticket);
     struct caucus_error error;
-    run->child = child_start(run->loop, &run->request, on_done, run, &error);
+    g_auto(GStrv) inherited = run->request.inherited = secrets_environment(run->agent);
+    run->child = child_start(run->agent->worker->loop, &run->request, on_done, run, &error);
     if (!run->child)
         on_done(run, NULL, &error);
 }
@@ -133,7 +135,7 @@ static int caucus_run_program(lua_State *L)
 
     struct run *run = lua_newuserdatauv(L, sizeof *run, 0);
     struct wait *wait = wait_begin(L);
-    *run = (struct run){request, script_of(L)->loop, wait, .ticket.start = start};
+    *run = (struct run){request, agent_of(L), wait, .ticket.start = start};
     turnstile_enter(agent_part(agent_of(L), &turnstile_part), &run->ticket);
     return wait_suspend(L, cancel, run, timeout);
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/error.h"
+#include "core/secrets.h"
 #include "modules/modules.h"
 #include "runtime/arguments.h"
 
@@ -27,6 +28,15 @@ bool push_chunk(lua_State *L, const char *module, struct caucus_error *error)
            (loading.status == LUA_OK || fail(error, CAUCUS_LIMIT, "%s", lua_tostring(L, -1)));
 }
 
+static void check_not_secret(lua_State *L, const char *name, const char *file)
+{
+    const char *folder = program_folder(script_of(L)->program);
+    const char *bar =
+        folder ? secrets_bar_file(agent_of(L), lua_pushfstring(L, "%s/%s", folder, file)) : NULL;
+    if (bar)
+        raise_error(L, "cannot load module '%s': %s", name, bar);
+}
+
 /* Dots become slashes, so no name leads out of the script's folder. */
 static bool push_file_loader(lua_State *L, const char *name)
 {
@@ -34,7 +44,9 @@ static bool push_file_loader(lua_State *L, const char *name)
     const char *stem = luaL_gsub(L, name, ".", "/");
     for (size_t i = 0; i < G_N_ELEMENTS(patterns); i++) {
         struct caucus_error why;
-        if (push_chunk(L, lua_pushfstring(L, patterns[i], stem), &why))
+        const char *file = lua_pushfstring(L, patterns[i], stem);
+        check_not_secret(L, name, file);
+        if (push_chunk(L, file, &why))
             return true;
         if (why.code != CAUCUS_NOT_FOUND)
             raise_error(L, "cannot load module '%s': %s", name, why.message);

@@ -8,53 +8,16 @@
 #include <sys/stat.h>
 
 #include "core/error.h"
-
-static bool lies_in(const char *real, const char *folder)
-{
-    char root[PATH_MAX];
-    if (!folder || !realpath(folder, root))
-        return false;
-    size_t length = g_str_equal(root, "/") ? 0 : strlen(root);
-    return strncmp(real, root, length) == 0 && (real[length] == '/' || real[length] == '\0');
-}
+#include "core/path.h"
+#include "core/secrets.h"
 
 bool readable_folder(const struct script *script, const char *real)
 {
     const GPtrArray *folders = script->agent->worker->config->allow_read;
     for (unsigned i = 0; i < folders->len; i++)
-        if (lies_in(real, folders->pdata[i]))
+        if (path_lies_in(real, folders->pdata[i]))
             return true;
-    return lies_in(real, program_folder(script->program));
-}
-
-static bool is_same_file(const struct stat *file, const char *path)
-{
-    struct stat other;
-    return path && stat(path, &other) == 0 && other.st_dev == file->st_dev &&
-           other.st_ino == file->st_ino;
-}
-
-/* Told by name, since the state folder may also be the script's. */
-static bool is_state(const struct caucus_config *config, const char *real)
-{
-    static const char *const endings[] = {".db", ".db-wal", ".db-shm", ".db-journal", ".lock"};
-    g_autofree char *folder = config_state_path(config);
-    for (size_t i = 0; i < G_N_ELEMENTS(endings); i++)
-        if (g_str_has_suffix(real, endings[i]))
-            return lies_in(real, folder);
-    return false;
-}
-
-static bool is_private(const struct caucus_config *config, const char *real,
-                       const struct stat *file)
-{
-    bool of_a_process = g_str_has_prefix(real, "/proc/") && g_ascii_isdigit(real[strlen("/proc/")]);
-    const char *secrets[] = {config->nats_creds, config->voting_nats_creds, config->tokens_file,
-                             config->tls_key_file};
-    for (size_t i = 0; i < G_N_ELEMENTS(secrets); i++)
-        if (is_same_file(file, secrets[i]))
-            return true;
-    return of_a_process || is_state(config, real);
+    return path_lies_in(real, program_folder(script->program));
 }
 
 /* Resolves as much of `path` as exists, so that a missing file is judged by where it would be. */
@@ -91,9 +54,9 @@ bool readable_resolve(const struct script *script, const char *path, char real[P
                       "--allow-read DIR");
     if (problem)
         return refuse(error, problem, path, g_strerror(problem));
-    if (is_private(script->agent->worker->config, real, &file))
-        return refuse(error, EACCES, path,
-                      "it holds the host's state or secrets; reading it needs --trusted");
+    const char *bar = secrets_bar_file(script->agent, path);
+    if (bar)
+        return refuse(error, EACCES, path, bar);
     return S_ISREG(file.st_mode) ||
            refuse(error, EACCES, path, "it is not a regular file; reading it needs --trusted");
 }

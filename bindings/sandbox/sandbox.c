@@ -3,6 +3,7 @@
 #include <lualib.h>
 
 #include "core/host.h"
+#include "core/secrets.h"
 #include "runtime/arguments.h"
 #include "sandbox/libraries.h"
 
@@ -84,8 +85,7 @@ static void set_function(lua_State *L, const char *name, lua_CFunction function)
 
 static int os_getenv(lua_State *L)
 {
-    const char *name = check_text(L, 1);
-    lua_pushstring(L, config_is_secret_variable(name) ? NULL : g_getenv(name));
+    lua_pushstring(L, secrets_getenv(agent_of(L), check_text(L, 1)));
     return 1;
 }
 

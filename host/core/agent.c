@@ -7,6 +7,7 @@
 #include "core/capability.h"
 #include "core/error.h"
 #include "core/host.h"
+#include "core/secrets.h"
 #include "core/store.h"
 #include "core/text.h"
 
@@ -361,6 +362,7 @@ struct agent *agent_new(struct worker *worker, const struct agent_spec *spec,
         return NULL;
     }
     log_hide(worker->log, spec->token);
+    secrets_add_token(worker->host->secrets, spec->token);
     struct agent *agent = g_new(struct agent, 1);
     *agent = (struct agent){
         .worker = worker,
@@ -370,6 +372,7 @@ struct agent *agent_new(struct worker *worker, const struct agent_spec *spec,
         .program = program_ref(spec->program),
         .handlers = spec->handlers ? spec->handlers : worker->host->handlers,
         .bare = spec->bare,
+        .inputs = spec->inputs,
         .version = 1,
         .review.run = review,
         .patience.fire = on_patience_over,

@@ -22,6 +22,7 @@ struct agent {
     struct program *program;
     const char *const *handlers; /* the names that a script may define; ends in NULL */
     bool bare;
+    struct fleet_inputs *inputs; /* NULL unless its script is a fleet file */
 
     enum agent_state state;
     struct script *script; /* the version that takes new calls */

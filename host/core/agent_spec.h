@@ -15,6 +15,7 @@ struct agent_spec {
      * table, and is unknown to the capabilities. */
     bool bare;
     const char *const *handlers; /* optional, in place of the host's; outlives the agent */
+    struct fleet_inputs *inputs; /* only to run a fleet file: notes what it reads; likewise */
 };
 
 /* The copy shares only the program and the handlers, so it can go to another thread. */

@@ -79,10 +79,9 @@ void config_hide_secrets(const struct caucus_config *config, struct log *log)
     log_hide(log, config->nats_password);
 }
 
-bool config_is_secret_variable(const char *name)
+bool config_is_secret_variable(const char *name, const char *value)
 {
-    const char *value = g_getenv(name);
-    bool has_user = value && strchr(value, '@');
+    bool has_user = strchr(value, '@');
     for (const struct option *option = config_options; option->name; option++)
         if (g_strcmp0(option->variable, name) == 0)
             return option->secret || (has_user && g_strcmp0(option->value_name, "URL") == 0);

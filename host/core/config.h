@@ -73,8 +73,8 @@ extern const struct option config_options[];
 /* Finds settings that contradict each other, or name files that cannot be read. */
 bool config_check(const struct caucus_config *config, struct caucus_error *error);
 void config_hide_secrets(const struct caucus_config *config, struct log *log);
-/* Whether the environment variable `name` can hold one of the host's secrets. */
-bool config_is_secret_variable(const char *name);
+/* Whether the environment variable `name` holds one of the host's secrets. */
+bool config_is_secret_variable(const char *name, const char *value);
 
 /* --threads, or if that is not set, what so many agents can use. */
 unsigned config_threads(const struct caucus_config *config, unsigned agents);

@@ -4,6 +4,7 @@
 
 #include "core/agent.h"
 #include "core/error.h"
+#include "core/fleet_inputs.h"
 #include "core/host.h"
 #include "core/json.h"
 #include "core/text.h"
@@ -32,10 +33,12 @@ static GHashTable *no_members(void)
 
 /* Reading */
 
-static json_t *evaluate(struct fleet *fleet, struct caucus_error *error)
+static json_t *run_file(struct fleet *fleet, struct fleet_inputs *inputs,
+                        struct caucus_error *error)
 {
     static const char *const no_handlers[] = {NULL};
-    struct agent_spec spec = {"fleet", fleet->file, .bare = true, .handlers = no_handlers};
+    struct agent_spec spec = {"fleet", fleet->file, .bare = true, .handlers = no_handlers,
+                              .inputs = inputs};
     struct agent *reader = agent_new(host_first_worker(fleet->host), &spec, error);
     if (!reader)
         return NULL;
@@ -43,6 +46,18 @@ static json_t *evaluate(struct fleet *fleet, struct caucus_error *error)
     agent_free(reader);
     if (!list)
         fail(error, CAUCUS_INVALID, "%s: %s", program_name(fleet->file), error->message);
+    return list;
+}
+
+/* The secrets are put away before any script of the list is tried. */
+static json_t *evaluate(struct fleet *fleet, struct caucus_error *error)
+{
+    struct fleet_inputs *inputs = fleet_inputs_new();
+    secrets_add_file(fleet->host->secrets, program_path(fleet->file));
+    fleet_inputs_note_file(inputs, program_path(fleet->file));
+    json_t *list = run_file(fleet, inputs, error);
+    fleet_inputs_conceal(inputs, list, fleet->host->secrets);
+    fleet_inputs_free(inputs);
     return list;
 }
 

@@ -10,6 +10,7 @@
 #include "core/fleet.h"
 #include "core/json.h"
 #include "core/roll_call.h"
+#include "core/secrets.h"
 #include "core/state.h"
 
 const char *caucus_version(void)
@@ -120,6 +121,7 @@ struct caucus_host *caucus_new(struct caucus_config *config,
         host->callbacks = *callbacks;
     host->log = log_new(config->log_level, host->callbacks.log, host->callbacks.context);
     config_hide_secrets(config, host->log);
+    host->secrets = secrets_new();
     host->handlers = list_handlers();
     host->state = state_new(config);
     host->fleets = g_ptr_array_new_with_free_func(fleet_free);
@@ -168,6 +170,7 @@ void caucus_free(struct caucus_host *host)
     g_free(host->doorbell);
     state_free(host->state);
     g_free(host->handlers);
+    secrets_free(host->secrets);
     log_free(host->log);
     caucus_config_free(host->config);
     g_free(host);

@@ -13,6 +13,7 @@ struct caucus_host {
     struct log *log;
     const char **handlers; /* every name that a script may define; ends in NULL */
     struct programs *programs;
+    struct secrets *secrets;
     struct state *state;
     GPtrArray *extensions; /* of struct extension */
     bool launched;         /* by caucus_run or caucus_start */

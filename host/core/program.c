@@ -9,6 +9,7 @@
 #include "core/embedded.h"
 #include "core/error.h"
 #include "core/folder_watch.h"
+#include "core/path.h"
 #include "core/source_file.h"
 
 /* One save raises several events. */
@@ -175,18 +176,9 @@ bool programs_reload(struct programs *programs)
     return true;
 }
 
-/* Links and ".." stay as they are, because a link may be swapped later. */
-static char *absolute(const char *path)
-{
-    if (g_path_is_absolute(path))
-        return g_strdup(path);
-    g_autofree char *here = g_get_current_dir();
-    return g_build_filename(here, path, NULL);
-}
-
 struct program *program_open(struct programs *programs, const char *path, const char *source)
 {
-    g_autofree char *whole = absolute(path);
+    g_autofree char *whole = path_absolute(path);
     pthread_mutex_lock(&programs->lock);
     struct program *program = source ? NULL : g_hash_table_lookup(programs->by_path, whole);
     if (!program) {
@@ -234,6 +226,11 @@ void program_unref(struct program *program)
 const char *program_name(const struct program *program)
 {
     return program->name;
+}
+
+const char *program_path(const struct program *program)
+{
+    return program->main->path;
 }
 
 const char *program_folder(const struct program *program)

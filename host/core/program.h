@@ -27,7 +27,8 @@ void program_unref(struct program *program);
 
 /* The path as it was given, for messages. */
 const char *program_name(const struct program *program);
-/* Absolute, with links unresolved. NULL for a program made from text. */
+/* Absolute, with links unresolved. The folder is NULL for a program made from text. */
+const char *program_path(const struct program *program);
 const char *program_folder(const struct program *program);
 /* Moves once changed content has settled. */
 unsigned program_revision(const struct program *program);

@@ -11,7 +11,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "core/config.h"
 #include "core/error.h"
 
 enum { READ_BYTES = 64 * 1024 };
@@ -185,15 +184,11 @@ static bool open_input(struct child *child, const struct child_request *request)
     return file >= 0 && count >= 0;
 }
 
-static char **make_environment(const char *const *additions)
+static char **make_environment(const struct child_request *request)
 {
-    char **environment = g_get_environ();
-    g_auto(GStrv) names = g_listenv();
-    for (char **name = names; *name; name++)
-        if (config_is_secret_variable(*name))
-            environment = g_environ_unsetenv(environment, *name);
-    for (; additions && *additions; additions += 2)
-        environment = g_environ_setenv(environment, additions[0], additions[1], TRUE);
+    char **environment = request->inherited ? g_strdupv(request->inherited) : g_new0(char *, 1);
+    for (const char *const *pair = request->environment; pair && *pair; pair += 2)
+        environment = g_environ_setenv(environment, pair[0], pair[1], TRUE);
     return environment;
 }
 
@@ -217,7 +212,7 @@ static bool spawn(struct child *child, const struct child_request *request)
     posix_spawnattr_setflags(&attributes,
                              POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
 
-    char **environment = make_environment(request->environment);
+    char **environment = make_environment(request);
     int failure = posix_spawn(&child->pid, request->path, &actions, &attributes,
                               (char *const *)request->arguments, environment);
     g_strfreev(environment);

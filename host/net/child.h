@@ -1,6 +1,6 @@
 /* child.h: runs another program on a loop, with no shell, and collects what it writes.
  *
- * The program gets a session of its own, and none of the host's descriptors or secret variables.
+ * The program gets a session of its own, and none of the host's descriptors.
  * Its whole process group is killed when it exits, when it is cancelled and when the host dies. */
 #pragma once
 
@@ -12,7 +12,8 @@ struct child;
 struct child_request {
     const char *path;               /* absolute */
     const char *const *arguments;   /* from its own name on; ends in NULL */
-    const char *const *environment; /* optional, over the host's: name, value, ..., NULL */
+    char **inherited;               /* optional: NAME=value, ..., NULL */
+    const char *const *environment; /* optional, over those: name, value, ..., NULL */
     const char *folder;             /* optional */
     const char *input;
     size_t input_length;

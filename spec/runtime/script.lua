@@ -12,6 +12,10 @@ function script.read(name)
   return file:read "a"
 end
 
+function script.wrap(body)
+  return ("%sfunction on_start() (function() %s\nend)() print 'THE END' end"):format(PREAMBLE, body)
+end
+
 -- Options: those of start_agent, and `set`, a table for caucus.settings.
 function script.start(body, options)
   options = support.merge({ script = "agent/main.lua", folder = support.folder() }, options)
@@ -20,9 +24,7 @@ function script.start(body, options)
   for key, value in pairs(options.set or {}) do
     table.insert(options.args, ("--set=%s=%s"):format(key, value))
   end
-  return support.start_agent(
-    ("%sfunction on_start() (function() %s\nend)() print 'THE END' end"):format(PREAMBLE, body),
-    options)
+  return support.start_agent(script.wrap(body), options)
 end
 
 -- Fails the test unless the piece gets to its end.

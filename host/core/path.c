@@ -1,0 +1,24 @@
+#include "core/path.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <glib.h>
+
+bool path_lies_in(const char *real, const char *folder)
+{
+    char root[PATH_MAX];
+    if (!folder || !realpath(folder, root))
+        return false;
+    size_t length = g_str_equal(root, "/") ? 0 : strlen(root);
+    return strncmp(real, root, length) == 0 && (real[length] == '/' || real[length] == '\0');
+}
+
+char *path_absolute(const char *path)
+{
+    if (g_path_is_absolute(path))
+        return g_strdup(path);
+    g_autofree char *here = g_get_current_dir();
+    return g_build_filename(here, path, NULL);
+}
