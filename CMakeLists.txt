@@ -28,13 +28,14 @@ endif()
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(HOST_LIBS REQUIRED IMPORTED_TARGET
-  glib-2.0 hiredis jansson libcurl libmicrohttpd libnats libuv openssl sqlite3)
+  glib-2.0>=2.74 hiredis jansson>=2.14 libcurl>=7.87 libmicrohttpd libnats libuv openssl sqlite3)
 pkg_check_modules(LUA_LIBS REQUIRED IMPORTED_TARGET lua5.4 lua5.4-cjson)
 find_library(WSLAY wslay REQUIRED)
 
 add_library(caucus_common INTERFACE)
 target_include_directories(caucus_common INTERFACE host host/include)
-target_compile_definitions(caucus_common INTERFACE _GNU_SOURCE CAUCUS_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(caucus_common INTERFACE _GNU_SOURCE CAUCUS_VERSION="${PROJECT_VERSION}"
+  GLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_74 GLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_74)
 target_link_libraries(caucus_common INTERFACE PkgConfig::HOST_LIBS ${WSLAY} Threads::Threads m)
 
 file(GLOB_RECURSE host_sources CONFIGURE_DEPENDS host/*.c)

@@ -14,8 +14,10 @@ enum {
 
 #if HIREDIS_MAJOR == 0
 typedef int element_count;
+#define CURRENT_TASK(reader) (&(reader)->rstack[(reader)->ridx])
 #else
 typedef size_t element_count;
+#define CURRENT_TASK(reader) ((reader)->task[(reader)->ridx])
 #endif
 
 struct redis_parser {
@@ -61,7 +63,7 @@ void redis_parser_free(struct redis_parser *parser)
  * on the line that gives the length: sets `length` and returns that line's size, or else 0. */
 static size_t awaited_string(const redisReader *reader, size_t *length)
 {
-    if (reader->ridx < 0 || reader->rstack[reader->ridx].type != REDIS_REPLY_STRING)
+    if (reader->ridx < 0 || CURRENT_TASK(reader)->type != REDIS_REPLY_STRING)
         return 0;
     const char *line = reader->buf + reader->pos;
     char *end;
