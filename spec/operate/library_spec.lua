@@ -31,15 +31,20 @@ describe("libcaucus", function()
 end)
 
 describe("the embedding example", function()
+  local function voter()
+    local text = "function choose() return 'embedded' end on_result = require('app').quit"
+    return support.folder { ["voter.lua"] = text }:path "voter.lua"
+  end
+
   it("runs a script that calls into the program", function()
-    assert.matches("^embedded runs on %d+ cores\n$",
+    assert.are.equal('embedded quits with ["hello",42]\n',
       support.output_of { example, "examples/embed/hello.lua" })
   end)
 
   it("takes part in an election", function()
     local redis = support.redis()
     local service = support.upstream { redis = redis }
-    local program = support.spawn_program({ example, "examples/embed/voter.lua" },
+    local program = support.spawn_program({ example, voter() },
       { env = service:environment() })
     redis:wait_for_subscriber "embedded"
     local task = service:open_election { peers = { "embedded" } }
@@ -49,7 +54,7 @@ describe("the embedding example", function()
   end)
 
   it("says what is wrong with a script", function()
-    local program = support.spawn_program { example, "examples/embed/voter.lua" }
+    local program = support.spawn_program { example, voter() }
     assert.are.equal(1, program:wait())
     assert.matches("VOTING_URL", program.stderr)
   end)
