@@ -115,9 +115,9 @@ static void warn_if_typo(const struct script *script, const char *name)
         return;
     const char *meant = text_closest(name, agent->handlers);
     if (meant && !script_has(script, meant))
-        log_write(agent->worker->log, CAUCUS_WARN, agent->id,
-                  "%s defines %s, which is not a handler; did you mean %s?",
-                  program_name(script->program), name, meant);
+        agent_log_of_script(agent, CAUCUS_WARN,
+                            "%s defines %s, which is not a handler; did you mean %s?",
+                            program_name(script->program), name, meant);
 }
 
 /* Reading a table with lua_next allocates nothing, so this cannot raise. */

@@ -34,13 +34,37 @@ void agent_emit(const struct agent *agent, struct caucus_event event)
     callbacks->event(callbacks->context, &event);
 }
 
+/* A fault of a script that a thousand agents share is told once. */
+static enum caucus_level level_for(const struct agent *agent, enum caucus_level level,
+                                   const char *message)
+{
+    unsigned count = program_count_complaint(agent->program, agent->id, message);
+    if (count == 2 && level == CAUCUS_ERROR)
+        log_write(agent->worker->log, level, NULL,
+                  "other agents of %s have the same failure; --log-level debug lists them",
+                  program_name(agent->program));
+    return count == 1 ? level : CAUCUS_DEBUG;
+}
+
+void agent_log_of_script(const struct agent *agent, enum caucus_level level, const char *format,
+                         ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    log_emit(agent->worker->log, (struct caucus_log_record){level_for(agent, level, message),
+                                                            agent->id, message, NULL});
+}
+
 void agent_log_repeated_failure(const struct agent *agent, struct log_quota *quota,
                                 const char *what, const struct call_result *result)
 {
     g_autofree char *message = g_strdup_printf("%s: %s", what, result->error->message);
-    log_emit_sparingly(
-        agent->worker->log, quota,
-        (struct caucus_log_record){CAUCUS_ERROR, agent->id, message, result->traceback});
+    struct caucus_log_record record = {level_for(agent, CAUCUS_ERROR, message), agent->id, message,
+                                       result->traceback};
+    if (log_wants(agent->worker->log, record.level))
+        log_emit_sparingly(agent->worker->log, quota, record);
 }
 
 void agent_log_failure(const struct agent *agent, const char *what,
@@ -196,9 +220,9 @@ static void reload(struct agent *agent)
     }
     const char *lost = lost_handler(agent, fresh);
     if (lost && !at_once) {
-        log_write(agent->worker->log, CAUCUS_INFO, agent->id,
-                  "%s no longer has %s; waiting %g s in case it is half written",
-                  program_name(agent->program), lost, LOST_HANDLER_SECONDS);
+        agent_log_of_script(agent, CAUCUS_INFO,
+                            "%s no longer has %s; waiting %g s in case it is half written",
+                            program_name(agent->program), lost, LOST_HANDLER_SECONDS);
         script_free(fresh);
         timer_start(agent->worker->loop, &agent->patience, LOST_HANDLER_SECONDS);
         return;

@@ -74,7 +74,10 @@ static inline void *agent_part(struct agent *agent, const struct part_type *type
 
 /* Fills in `agent`, and tells the embedder. */
 void agent_emit(const struct agent *agent, struct caucus_event event);
-/* Logs, as an error, "WHAT: why" with the traceback. */
+/* Logs something that others who run the script may find too. Theirs are then only debug lines. */
+void agent_log_of_script(const struct agent *agent, enum caucus_level level, const char *format,
+                         ...) G_GNUC_PRINTF(3, 4);
+/* Logs in the same way, as an error, "WHAT: why" with the traceback. */
 void agent_log_failure(const struct agent *agent, const char *what,
                        const struct call_result *result);
 /* The same, for a failure that can come again and again. */

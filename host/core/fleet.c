@@ -118,7 +118,7 @@ static bool read_entry(struct roll *roll, json_t *entry)
         return fail(&roll->error, CAUCUS_INVALID, "an earlier entry has this id");
 
     spec.program = open_script(roll->fleet, json_text_at(entry, "script"));
-    program_forget_overruns(spec.program); /* earlier settings may have been their cause */
+    program_forget_faults(spec.program); /* earlier settings may have been their cause */
     struct agent_spec *member = agent_spec_copy(&spec);
     program_unref(spec.program);
     g_hash_table_insert(roll->members, (char *)member->id, member);

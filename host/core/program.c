@@ -3,7 +3,7 @@
 #include <math.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdlib.h>
+#include <string.h>
 
 #include "core/clock.h"
 #include "core/embedded.h"
@@ -16,6 +16,8 @@
 static const double EVENT_SECONDS = 0.02;
 /* Polling finds what raises no event, such as a folder made anew, and takes this share of a CPU. */
 static const double POLL_SECONDS = 2, POLL_SHARE = 0.002;
+static const double COMPLAINT_SECONDS = 10;
+enum { MOST_COMPLAINTS = 1000 };
 
 struct program {
     struct programs *programs;
@@ -25,6 +27,13 @@ struct program {
     unsigned users;
     bool reload_wanted;
     atomic_uint revision, overruns;
+    GHashTable *complaints; /* by text; NULL until the first */
+    double complaints_since;
+};
+
+struct complaint {
+    unsigned count;
+    char first_agent[];
 };
 
 struct programs {
@@ -59,6 +68,12 @@ static struct source_file *add_file(struct program *program, const char *path, c
     return file;
 }
 
+static void forget_faults(struct program *program)
+{
+    program->overruns = 0;
+    g_clear_pointer(&program->complaints, g_hash_table_destroy);
+}
+
 /* A program changes only when all its files have settled, since one edit may span several. */
 static enum file_state check_program(struct program *program)
 {
@@ -79,7 +94,7 @@ static enum file_state check_program(struct program *program)
     for (GSList *each = changed; each; each = each->next)
         source_file_adopt(each->data);
     program->reload_wanted = false;
-    program_forget_overruns(program);
+    forget_faults(program);
     program->revision++;
     return FILE_CHANGED;
 }
@@ -216,6 +231,7 @@ void program_unref(struct program *program)
         if (program->folder)
             g_hash_table_remove(programs->by_path, program->main->path);
         g_hash_table_destroy(program->files);
+        forget_faults(program);
         g_free(program->folder);
         g_free(program->name);
         g_free(program);
@@ -255,9 +271,40 @@ unsigned program_overruns(struct program *program, unsigned more)
     return atomic_fetch_add(&program->overruns, more) + more;
 }
 
-void program_forget_overruns(struct program *program)
+void program_forget_faults(struct program *program)
 {
-    program->overruns = 0;
+    pthread_mutex_lock(&program->programs->lock);
+    forget_faults(program);
+    pthread_mutex_unlock(&program->programs->lock);
+}
+
+static struct complaint *find_complaint(struct program *program, const char *agent,
+                                        const char *text)
+{
+    if (program->complaints && (clock_steady() > program->complaints_since + COMPLAINT_SECONDS ||
+                                g_hash_table_size(program->complaints) > MOST_COMPLAINTS))
+        g_clear_pointer(&program->complaints, g_hash_table_destroy);
+    if (!program->complaints) {
+        program->complaints = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+        program->complaints_since = clock_steady();
+    }
+    struct complaint *complaint = g_hash_table_lookup(program->complaints, text);
+    if (!complaint) {
+        complaint = g_malloc(sizeof *complaint + strlen(agent) + 1);
+        complaint->count = 1;
+        g_stpcpy(complaint->first_agent, agent);
+        g_hash_table_insert(program->complaints, g_strdup(text), complaint);
+    }
+    return complaint;
+}
+
+unsigned program_count_complaint(struct program *program, const char *agent, const char *text)
+{
+    pthread_mutex_lock(&program->programs->lock);
+    struct complaint *complaint = find_complaint(program, agent, text);
+    unsigned count = g_str_equal(complaint->first_agent, agent) ? 1 : ++complaint->count;
+    pthread_mutex_unlock(&program->programs->lock);
+    return count;
 }
 
 static GBytes *module_chunk(struct program *program, const char *module, struct caucus_error *error)

@@ -34,7 +34,11 @@ const char *program_folder(const struct program *program);
 unsigned program_revision(const struct program *program);
 /* How often the top level of this revision has overrun, after adding `more`. */
 unsigned program_overruns(struct program *program, unsigned more);
-void program_forget_overruns(struct program *program);
+/* Forgets those, and the complaints below. */
+void program_forget_faults(struct program *program);
+/* 1 if `agent` was the first in the last few seconds to make this complaint, 2 for the first
+ * complaint of another, and so on. */
+unsigned program_count_complaint(struct program *program, const char *agent, const char *text);
 
 /* Lends `use` the compiled script, or with `module`, that file relative to the script's folder.
  * From then on the file is watched, even if it is missing; then an embedded file of that name

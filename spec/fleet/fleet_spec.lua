@@ -202,11 +202,28 @@ describe("a fleet", function()
 
   it("does not run an endless top level once for each agent", function()
     local ids, fleet = crowd_of(50)
-    local host = spawn(fleet, {}, "--cpu-limit", "0.1")
+    local host = spawn(fleet, {}, "--cpu-limit", "0.1", "--log-level", "debug")
     listening(ids)
     host.folder:save("team/agent.lua", "while true do end")
     host:wait_until(function() return #host:log "reload failed" == #ids end, "every refusal")
     assert.are.equal(2, #host:log "--cpu-limit")
+  end)
+
+  it("tells of a shared script's fault once, on three #threads", function()
+    local ids, fleet = crowd_of(30)
+    local host = spawn(fleet, {}, "--threads=3", "--log-level=debug")
+    listening(ids)
+    for _, case in ipairs {
+      { "function choose(", "<name> or '...' expected" },
+      { AGENT .. "error 'at the top'", "at the top" },
+      { AGENT .. "function on_start() error 'in a call' end", "in a call" },
+      { AGENT .. "function on_vot() end", "did you mean on_vote" },
+    } do
+      host.folder:save("team/agent.lua", case[1])
+      host:wait_until(function() return #host:log(case[2]) == #ids end, "every agent")
+      assert.are.equal(#ids - 1, #host:log("debug", case[2]))
+    end
+    assert.are.equal(3, #host:log "other agents of team/agent.lua have the same failure")
   end)
 
   it("takes mended settings after others made the top level endless", function()
@@ -215,7 +232,8 @@ describe("a fleet", function()
       return list(entry("a", settings), entry("b", settings))
     end
     local script = AGENT .. "while caucus.settings.pick == 'never' do end"
-    local host = spawn(picking "a", { ["team/agent.lua"] = script }, "--cpu-limit", "0.05")
+    local host = spawn(picking "a",
+      { ["team/agent.lua"] = script }, "--cpu-limit=0.05", "--log-level=debug")
     listening { "a", "b" }
     host.folder:save("team/fleet.lua", picking "never")
     host:wait_until(function() return #host:log "--cpu-limit" == 2 end, "both refusals")
