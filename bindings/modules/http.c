@@ -194,10 +194,18 @@ static const char **push_headers(lua_State *L, const char *media_type)
     return headers;
 }
 
+static void on_piece(void *exchange, int status, const char *data, size_t length)
+{
+    (void)status, (void)data;
+    wait_hold(((struct exchange *)exchange)->wait, length);
+}
+
 static void start(struct ticket *ticket)
 {
     struct exchange *exchange = OWNER(ticket, struct exchange, ticket);
     exchange->transfer = http_send(exchange->client, &exchange->request, on_response, exchange);
+    http_observe(exchange->transfer, on_piece);
+    wait_hold(exchange->wait, exchange->request.body_length); /* the client has a copy */
 }
 
 static void cancel(void *operation)

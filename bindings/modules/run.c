@@ -49,13 +49,20 @@ static void on_done(void *context, struct child_result *result, const struct cau
         wait_finish(run->wait, (struct outcome){push_result, child_result_free, result});
 }
 
+static void on_output(void *run, size_t bytes)
+{
+    wait_hold(((struct run *)run)->wait, bytes);
+}
+
 static void start(struct ticket *ticket)
 {
     struct run *run = OWNER(ticket, struct run, ticket);
     struct caucus_error error;
     g_auto(GStrv) inherited = run->request.inherited = secrets_environment(run->agent);
     run->child = child_start(run->agent->worker->loop, &run->request, on_done, run, &error);
-    if (!run->child)
+    if (run->child)
+        wait_hold(run->wait, run->request.input_length);
+    else
         on_done(run, NULL, &error);
 }
 
@@ -118,7 +125,8 @@ static int caucus_run_program(lua_State *L)
     check_can_wait(L);
     double timeout = seconds_option(L, OPTIONS, "timeout", INFINITY);
     struct child_request request = {.output_limit =
-                                        bytes_option(L, OPTIONS, "max_output", MAX_OUTPUT_BYTES)};
+                                        bytes_option(L, OPTIONS, "max_output", MAX_OUTPUT_BYTES),
+                                    .on_output = on_output};
     lua_pushvalue(L, ARGUMENTS);
     request.arguments = to_text_list(L, "the command");
     luaL_argcheck(L, request.arguments[0], ARGUMENTS, "the list is empty");

@@ -191,7 +191,12 @@ void *guard_allocate(void *script, void *block, size_t old_size, size_t size)
     return moved;
 }
 
-static void collect(struct script *script)
+bool guard_can_hold(const struct guard *guard)
+{
+    return guard->held <= MAX(room(guard), guard->allowed / 8);
+}
+
+void guard_collect(struct script *script)
 {
     guard_enter(script, script->main, 0); /* a trusted script can have finalizers */
     /* A collection at most halves Lua's table of strings, which matters if that is all there is. */
@@ -209,16 +214,17 @@ static void collect(struct script *script)
 void guard_tidy(struct script *script)
 {
     struct guard *guard = &script->guard;
+    script_trim_scratch(script);
     if (guard->used < guard->in_use)
         note_in_use(guard);
     size_t grown = guard->used - guard->in_use;
     if (script->calls.length == 0 && grown > MAX(guard->in_use, IDLE_BYTES))
-        collect(script);
+        guard_collect(script);
 }
 
 bool guard_recover(struct script *script)
 {
-    collect(script);
+    guard_collect(script);
     bool full = script->guard.used > script->guard.allowed / 4 * 3;
     if (full && !script->retired && script->calls.length == 0)
         agent_renew(script->agent);

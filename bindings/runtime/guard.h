@@ -26,6 +26,11 @@ void guard_explain(const struct script *script, struct caucus_error *error);
 
 /* Between runs: collects garbage that would otherwise lie in an idle agent. */
 void guard_tidy(struct script *script);
+/* Whether the script is within its limit with what its waits hold. A small share always is: that
+ * meets the limit when it enters Lua. */
+bool guard_can_hold(const struct guard *guard);
+/* Between runs: frees all garbage. */
+void guard_collect(struct script *script);
 /* After a failure for lack of memory: collects, and renews the agent if that does not help and no
  * call is left. Returns whether there is room again. */
 bool guard_recover(struct script *script);

@@ -25,6 +25,7 @@ struct guard {
     char where[LUA_IDSIZE + 16];  /* "file:line: " of the overrun, if known */
     size_t used, allowed, in_use; /* bytes: now, at most, and after the last full collection */
     size_t crowded_at;            /* past this, it is time for another */
+    size_t held;                  /* bytes that its waits keep outside Lua */
     size_t refused;               /* the size of the last allocation, if it was refused */
     struct script *interrupted;   /* the worker's running script before this one */
 };
@@ -75,6 +76,8 @@ void script_set_default_handler(lua_State *L, const char *name);
 /* An empty buffer that the script owns, so a longjmp cannot leak it. Valid until the next use,
  * which any Lua code may make. */
 GString *script_scratch(lua_State *L);
+/* Between runs: frees it if it has grown, since it lies outside the memory limit. */
+void script_trim_scratch(struct script *script);
 
 /* Something that a version declares, such as a timer. It lives inside its owner. */
 struct standing {

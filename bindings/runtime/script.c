@@ -36,11 +36,15 @@ bool script_protect(struct script *script, lua_CFunction body, void *data,
     return false;
 }
 
+void script_trim_scratch(struct script *script)
+{
+    if (script->scratch && script->scratch->allocated_len > KEPT_SCRATCH_BYTES)
+        g_string_free(g_steal_pointer(&script->scratch), TRUE);
+}
+
 GString *script_scratch(lua_State *L)
 {
     struct script *script = script_of(L);
-    if (script->scratch && script->scratch->allocated_len > KEPT_SCRATCH_BYTES)
-        g_string_free(g_steal_pointer(&script->scratch), TRUE);
     if (!script->scratch)
         script->scratch = g_string_new(NULL);
     return g_string_truncate(script->scratch, 0);

@@ -3,6 +3,7 @@
 #include "core/error.h"
 #include "runtime/arguments.h"
 #include "runtime/call.h"
+#include "runtime/guard.h"
 #include "runtime/json_bridge.h"
 
 static struct call *call_of(struct wait *wait)
@@ -12,6 +13,10 @@ static struct call *call_of(struct wait *wait)
 
 static void drop_outcome(struct wait *wait)
 {
+    struct script *script = call_of(wait)->script;
+    script->guard.held -= wait->held;
+    wait->held = 0;
+    job_cancel(script->loop, &wait->weigh);
     if (wait->outcome.release)
         wait->outcome.release(wait->outcome.data);
     wait->outcome = (struct outcome){0};
@@ -83,6 +88,33 @@ void wait_answer(void *wait, json_t *value, const struct caucus_error *error)
         wait_fail(wait, error);
     else
         wait_succeed(wait, value);
+}
+
+static void weigh(struct job *job)
+{
+    struct wait *wait = OWNER(job, struct wait, weigh);
+    struct script *script = call_of(wait)->script;
+    if (wait->pending && !guard_can_hold(&script->guard))
+        guard_collect(script);
+    if (!wait->pending || guard_can_hold(&script->guard))
+        return;
+    struct caucus_error error;
+    fail(&error, CAUCUS_OVERLOADED,
+         "the data of the agent's requests and programs passed its memory limit of %u MiB "
+         "(--memory-limit)",
+         script->agent->worker->config->memory_limit);
+    wait_abandon(wait);
+    wait_fail(wait, &error);
+}
+
+void wait_hold(struct wait *wait, size_t bytes)
+{
+    struct script *script = call_of(wait)->script;
+    wait->held += bytes;
+    script->guard.held += bytes;
+    wait->weigh.run = weigh;
+    if (!guard_can_hold(&script->guard))
+        job_queue(script->loop, &wait->weigh);
 }
 
 static int resume(lua_State *L, int status, lua_KContext context)

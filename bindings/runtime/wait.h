@@ -29,6 +29,8 @@ struct wait {
     struct timer timer;
     double timeout;
     struct outcome outcome;
+    size_t held;
+    struct job weigh;
 };
 
 /* Raises where the script cannot wait, as at its top level or inside a sort. */
@@ -39,6 +41,10 @@ struct wait *wait_begin(lua_State *L);
 int wait_suspend(lua_State *L, void (*cancel)(void *operation), void *operation, double timeout);
 /* Yields, for a wait with no operation but time. */
 int wait_sleep(lua_State *L, double seconds);
+
+/* The operation keeps `bytes` more until the script has its results. If they pass the memory limit,
+ * a later job cancels it, and the results are nil, message, "overloaded". */
+void wait_hold(struct wait *wait, size_t bytes);
 
 /* These end a wait, even before wait_suspend. */
 void wait_finish(struct wait *wait, struct outcome outcome);

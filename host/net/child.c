@@ -22,6 +22,7 @@ enum { WATCHED = EXIT + 1 };
 struct child {
     uv_loop_t *uv;
     child_done *done;
+    void (*on_output)(void *context, size_t bytes);
     void *context;
     pid_t pid; /* 0 before it starts, and once it is reaped */
     int descriptors[DESCRIPTORS];
@@ -105,25 +106,37 @@ static void finish(struct child *child, struct child_result *result,
 
 /* Running */
 
-/* Reads what the pipe holds now. */
-static bool drain(struct child *child, int stream, struct caucus_error *error)
+/* Returns how many bytes the pipe gave, or -1 if they are too many. */
+static ssize_t read_block(struct child *child, int stream, struct caucus_error *error)
 {
     GString *text = child->streams[stream];
     char block[READ_BYTES];
-    ssize_t count;
-    while ((count = read(child->descriptors[stream], block, sizeof block)) > 0) {
-        size_t room = child->output_limit - text->len;
-        if ((size_t)count > room && !child->cut_at_limit)
-            return fail(error, CAUCUS_TOO_LARGE, "the program wrote more than %zu bytes to %s",
-                        child->output_limit, stream == OUT ? "stdout" : "stderr");
-        g_string_append_len(text, block, (gssize)MIN((size_t)count, room));
-        child->cut |= (size_t)count > room;
-        if (child->cut && child->pid)
-            kill(-child->pid, SIGKILL);
-    }
+    ssize_t count = read(child->descriptors[stream], block, sizeof block);
     if (count == 0)
         uv_poll_stop(&child->polls[stream]);
-    return true;
+    if (count <= 0)
+        return 0;
+    size_t kept = MIN((size_t)count, child->output_limit - text->len);
+    child->cut |= kept < (size_t)count;
+    if (child->cut && !child->cut_at_limit) {
+        fail(error, CAUCUS_TOO_LARGE, "the program wrote more than %zu bytes to %s",
+             child->output_limit, stream == OUT ? "stdout" : "stderr");
+        return -1;
+    }
+    g_string_append_len(text, block, (gssize)kept);
+    if (child->on_output)
+        child->on_output(child->context, kept);
+    if (child->cut && child->pid)
+        kill(-child->pid, SIGKILL);
+    return count;
+}
+
+static bool drain(struct child *child, int stream, struct caucus_error *error)
+{
+    ssize_t count;
+    while ((count = read_block(child, stream, error)) > 0)
+        continue;
+    return count == 0;
 }
 
 /* The group is killed first: until its leader is reaped, its number cannot be another's. */
@@ -157,7 +170,7 @@ static void on_readable(uv_poll_t *poll, int status, int events)
     if (which == EXIT) {
         struct child_result *result = collect(child, &error);
         finish(child, result, result ? NULL : &error);
-    } else if (!drain(child, which, &error)) {
+    } else if (read_block(child, which, &error) < 0) { /* one, so that the loop goes on */
         finish(child, NULL, &error);
     }
 }
@@ -258,6 +271,7 @@ struct child *child_start(struct loop *loop, const struct child_request *request
     struct child *child = g_new(struct child, 1);
     *child = (struct child){.uv = loop_uv(loop),
                             .done = done,
+                            .on_output = request->on_output,
                             .context = context,
                             .streams = {g_string_new(NULL), g_string_new(NULL)},
                             .output_limit = request->output_limit,

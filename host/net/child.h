@@ -19,6 +19,7 @@ struct child_request {
     size_t input_length;
     size_t output_limit; /* bytes, for each of the two streams */
     bool cut_at_limit;   /* then kill it and keep what fits, rather than fail */
+    void (*on_output)(void *context, size_t bytes); /* optional: so many more are kept */
 };
 
 struct child_result {

@@ -108,6 +108,21 @@ describe("caucus.http", function()
     ]], server, { args = { "--set=down=http://127.0.0.1:" .. support.free_port() } })
   end)
 
+  it("counts the bodies under way against the memory limit", function()
+    local body = ("x"):rep(3e6)
+    local server = support.http.serve(function(request)
+      if request.path ~= "/silent" then return { body = body:rep(tonumber(request.path:sub(2))) } end
+    end)
+    run([[
+      fails("--memory-limit", "overloaded", http.get(url .. "/8"))
+      local body, futures = ("x"):rep(3e6), {}
+      for i = 1, 6 do futures[i] = caucus.spawn(http.post, url .. "/silent", body) end
+      fails("--memory-limit", "overloaded", select(2, caucus.wait_any(futures)))
+      for _, future in ipairs(futures) do future:cancel() end
+      for _ = 1, 10 do same(#body, #assert(http.get(url .. "/1")).body) end
+    ]], server, { args = { "--memory-limit=16" } })
+  end)
+
   it("attaches none of the host's tokens, and follows no redirect", function()
     local server = support.http.serve(function()
       return { status = 302, headers = { location = "/next" } }

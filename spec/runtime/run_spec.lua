@@ -73,6 +73,17 @@ describe("caucus.run", function()
     ]], allowing())
   end)
 
+  it("counts the output of running programs against the memory limit", function()
+    script.run([[
+      local function write(after) return caucus.run { "sh", "-c", "yes | head -c 3000000" .. after } end
+      local futures = {}
+      for i = 1, 6 do futures[i] = caucus.spawn(write, "; sleep 100") end
+      fails("--memory-limit", "overloaded", select(2, caucus.wait_any(futures)))
+      for _, future in ipairs(futures) do future:cancel() end
+      for _ = 1, 10 do same(3000000, #assert(write "").stdout) end
+    ]], { args = { "--allow-run=sh", "--memory-limit=16" } })
+  end)
+
   it("runs many at once, and leaves no zombie or descriptor", function()
     local agent = script.run([[
       local function count() return caucus.run({ "sh", "-c",
