@@ -49,7 +49,11 @@ static int run_function(lua_State *L)
     const struct script_timer *timer = script_of(L)->current->context;
     lua_rawgeti(L, LUA_REGISTRYINDEX, timer->anchor);
     lua_getiuservalue(L, -1, 1);
-    if (timer->repeat == ALIGNED)
+    lua_Integer whole; /* reads well in a title or a key, without ".0" */
+    if (timer->repeat == ALIGNED && lua_numbertointeger(timer->boundary, &whole) &&
+        (double)whole == timer->boundary)
+        lua_pushinteger(L, whole);
+    else if (timer->repeat == ALIGNED)
         lua_pushnumber(L, timer->boundary);
     lua_callk(L, timer->repeat == ALIGNED, 0, 0, returned);
     return 0;
