@@ -43,7 +43,7 @@ enum exit_code caller_run(struct invocation *invocation,
     const struct caucus_config *config = invocation->config;
     struct caucus_error error;
     if (!config->nats_url)
-        return cli_usage_error(invocation, "set NATS_URL or pass --nats-url");
+        return cli_usage_error(invocation, "NATS_URL is not set");
     if (!config_check(config, &error) || !check_credentials(config->nats_creds, &error))
         return cli_usage_error(invocation, "%s", error.message);
     struct loop *loop = loop_new(&error);

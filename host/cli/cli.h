@@ -52,9 +52,8 @@ extern const struct command completion_command;
 const struct command *cli_command(size_t index);
 
 /* Reads the flags, and the variables that no flag overrides. False, having said why, on a mistake.
- * Sets `*help` if that was asked for. Either way, end with invocation_clear. */
-bool invocation_parse(struct invocation *invocation, const struct command *command, char **words,
-                      bool *help);
+ * Either way, end with invocation_clear. */
+bool invocation_parse(struct invocation *invocation, const struct command *command, char **words);
 void invocation_clear(struct invocation *invocation);
 void print_command_help(const struct command *command);
 /* Of const struct option *: all that the command takes, secrets too. The caller frees the array. */

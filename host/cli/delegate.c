@@ -35,7 +35,7 @@ static const struct option options[] = {
      .help = "Send a task that gets no reply up to N more times"},
     {"tenant", OPTION_TEXT, FIELD(tenant), "ID", .help = "The task's tenant_identifier"},
     {"conversation", OPTION_TEXT, FIELD(conversation), "ID",
-     .help = "The task's conversation_id; by default a new one"},
+     .help = "The task's conversation_id (a new one)"},
     {0},
 };
 
@@ -123,7 +123,7 @@ const struct command delegate_command = {
     .name = "delegate",
     .usage = "QUEUE... --input TEXT | --payload JSON",
     .summary = "Send a task to agents' queues on RabbitMQ, and print the answers",
-    .groups = CONFIG_BROKER | CONFIG_NETWORK,
+    .groups = CONFIG_BROKER | CONFIG_TLS,
     .options = options,
     .options_size = sizeof(struct delegate_options),
     .run = run,

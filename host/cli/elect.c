@@ -12,10 +12,9 @@ static const double WATCH_SECONDS = 0.05;
 #define FIELD(name) offsetof(struct elect_options, name)
 
 static const struct option options[] = {
-    {"id", OPTION_LIST, FIELD(ids), "ID", .help = "A peer's id; may be repeated"},
-    {"peers", OPTION_COUNT, FIELD(peers), "N", .help = "Peers that run one script, by default 3"},
-    {"rule", OPTION_TEXT, FIELD(rule), "NAME",
-     .help = "The hook that counts, by default plurality-count"},
+    {"id", OPTION_LIST, FIELD(ids), "ID", .help = "A peer's id"},
+    {"peers", OPTION_COUNT, FIELD(peers), "N", .help = "Peers that run one script (3)"},
+    {"rule", OPTION_TEXT, FIELD(rule), "NAME", .help = "The hook that counts (plurality-count)"},
     {"rules", OPTION_TEXT, FIELD(rules), "DIR", .help = "Lua hooks, beside the stock ones"},
     {"task", OPTION_TEXT, FIELD(task), "FILE",
      .help = "Hold this task now, with its voters as the peers"},
@@ -23,7 +22,7 @@ static const struct option options[] = {
      .help = "Count whatever votes there are after this long"},
     {"quorum", OPTION_COUNT, FIELD(quorum), "N",
      .help = "Votes needed for a result; with no deadline, count as soon as they are in"},
-    {"seats", OPTION_COUNT, FIELD(seats), "N", .help = "Winners wanted, by default 1"},
+    {"seats", OPTION_COUNT, FIELD(seats), "N", .help = "Winners wanted (1)"},
     {"watch", OPTION_SWITCH, FIELD(watch), NULL, .help = "Hold the election again at each save"},
     {"json", OPTION_SWITCH, FIELD(json), NULL,
      .help = "Print only the report on stdout, and what scripts print on stderr"},
@@ -143,11 +142,11 @@ static enum exit_code elect(struct invocation *invocation)
 {
     if (invocation->arguments->len == 0)
         return cli_usage_error(invocation, "give a script, or one for each peer");
-    bool saved, help;
+    bool saved;
     enum exit_code code = sit(invocation, &saved);
     while (saved) { /* a host keeps its settings, so the next needs its own */
         struct invocation again;
-        invocation_parse(&again, invocation->command, invocation->words, &help);
+        invocation_parse(&again, invocation->command, invocation->words);
         code = sit(&again, &saved);
         invocation_clear(&again);
     }
@@ -158,7 +157,7 @@ const struct command elect_command = {
     .name = "elect",
     .usage = "SCRIPT... [--id ID]... [--peers N] [--rule NAME] [--task FILE]",
     .summary = "Hold an election on this machine, with no servers",
-    .groups = CONFIG_SCRIPTS,
+    .groups = CONFIG_SCRIPTS | CONFIG_TLS,
     .quiet = true,
     .options = options,
     .options_size = sizeof(struct elect_options),

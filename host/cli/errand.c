@@ -15,8 +15,7 @@
 
 const struct option errand_options[] = {
     {"id", OPTION_TEXT, offsetof(struct errand_options, id), "ID",
-     "Run the script as this agent, by default the one that the task names",
-     .variable = "NSED_AGENT_NAME"},
+     "Run the script as this agent (the one that the task names)", .variable = "NSED_AGENT_NAME"},
     {0},
 };
 

@@ -32,9 +32,10 @@ static GArray *list_flags(const struct invocation *invocation)
     return flags;
 }
 
-static const struct flag *find_flag(const struct flag *flags, const char *name,
+static const struct flag *find_flag(const struct flag *flags, const char *spelling,
                                     struct caucus_error *error)
 {
+    const char *name = spelling + strspn(spelling, "-");
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (const struct flag *flag = flags; flag->option; flag++) {
         if (strcmp(flag->option->name, name) != 0) {
@@ -48,7 +49,7 @@ static const struct flag *find_flag(const struct flag *flags, const char *name,
     }
     g_ptr_array_add(names, NULL);
     const char *meant = text_closest(name, (const char *const *)names->pdata);
-    fail(error, CAUCUS_INVALID, "unknown flag --%s%s%s%s", name, meant ? "; did you mean --" : "",
+    fail(error, CAUCUS_INVALID, "unknown flag %s%s%s%s", spelling, meant ? "; did you mean --" : "",
          meant ? meant : "", meant ? "?" : "");
     return NULL;
 }
@@ -59,7 +60,7 @@ static bool read_flag(const struct flag *flags, char ***words, GHashTable *given
 {
     const char *word = **words, *equals = strchrnul(word, '=');
     g_autofree char *spelling = g_strndup(word, (size_t)(equals - word));
-    const struct flag *flag = find_flag(flags, spelling + strspn(spelling, "-"), error);
+    const struct flag *flag = find_flag(flags, spelling, error);
     if (!flag)
         return false;
     const char *value = equals + 1;
@@ -81,8 +82,7 @@ static bool overridden(const struct option *option, GHashTable *given)
             g_hash_table_contains(given, options_find(config_options, "voting-url")));
 }
 
-static bool read_words(struct invocation *invocation, char **words, bool *help,
-                       struct caucus_error *error)
+static bool read_words(struct invocation *invocation, char **words, struct caucus_error *error)
 {
     g_autoptr(GArray) list = list_flags(invocation);
     const struct flag *flags = &g_array_index(list, struct flag, 0);
@@ -92,8 +92,6 @@ static bool read_words(struct invocation *invocation, char **words, bool *help,
             g_ptr_array_add(invocation->arguments, *words);
         else if (strcmp(*words, "--") == 0)
             flags_over = true;
-        else if (strcmp(*words, "--help") == 0 || strcmp(*words, "-h") == 0)
-            return *help = true;
         else if (!read_flag(flags, &words, given, error))
             return false;
     }
@@ -104,8 +102,7 @@ static bool read_words(struct invocation *invocation, char **words, bool *help,
     return true;
 }
 
-bool invocation_parse(struct invocation *invocation, const struct command *command, char **words,
-                      bool *help)
+bool invocation_parse(struct invocation *invocation, const struct command *command, char **words)
 {
     *invocation = (struct invocation){
         .command = command,
@@ -125,7 +122,7 @@ bool invocation_parse(struct invocation *invocation, const struct command *comma
     invocation->config->throwaway_state = !(command->groups & CONFIG_STATE);
 
     struct caucus_error error;
-    if (read_words(invocation, words, help, &error))
+    if (read_words(invocation, words, &error))
         return true;
     cli_usage_error(invocation, "%s", error.message);
     return false;
@@ -175,6 +172,8 @@ char *option_meaning(const struct option *option)
         g_autofree char *choices = g_strjoinv(", ", (char **)option->choices);
         g_string_append_printf(text, ": %s", choices);
     }
+    if (option->kind == OPTION_LIST || option->kind == OPTION_PAIRS)
+        g_string_append(text, "; may be repeated");
     if (option->initial)
         g_string_append_printf(text, " (%s)", option->initial);
     if (option->variable && !option->secret)
@@ -191,23 +190,24 @@ static void print_option(const struct option *option)
 
 void print_command_help(const struct command *command)
 {
-    g_autoptr(GArray) list = list_flags(&(struct invocation){.command = command});
-    const struct flag *flags = &g_array_index(list, struct flag, 0);
-    printf("Usage: caucus %s %s\n\n%s\n\nFlags (with defaults and variables):\n", command->name,
-           command->usage, command->summary);
-    bool secrets = false;
-    for (const struct flag *flag = flags; flag->option; flag++) {
-        secrets |= flag->option->secret;
-        if (!flag->option->secret)
-            print_option(flag->option);
+    g_autoptr(GPtrArray) options = command_options(command);
+    printf("Usage: caucus %s%s%s\n\n%s\n\nFlags, with (defaults) and [$variables]:\n",
+           command->name, *command->usage ? " " : "", command->usage, command->summary);
+    g_autoptr(GPtrArray) secrets = g_ptr_array_new();
+    for (unsigned i = 0; i < options->len; i++) {
+        struct option shown = *(const struct option *)options->pdata[i];
+        if (command->quiet && shown.choices == log_level_names)
+            shown.initial = log_level_names[CAUCUS_WARN];
+        if (shown.secret)
+            g_ptr_array_add(secrets, options->pdata[i]);
+        else
+            print_option(&shown);
     }
-    if (!secrets)
-        return;
-    puts("\nOther users can read a command line, so pass a URL that has a password through the\n"
-         "environment. These secrets have no flag:");
-    for (const struct flag *flag = flags; flag->option; flag++)
-        if (flag->option->secret)
-            print_option(flag->option);
+    if (secrets->len > 0)
+        puts("\nOther users can read a command line, so pass a URL that has a password through "
+             "the\nenvironment. These secrets have no flag:");
+    for (unsigned i = 0; i < secrets->len; i++)
+        print_option(secrets->pdata[i]);
 }
 
 /* Errors */

@@ -8,6 +8,7 @@
 #include "cli/cli.h"
 #include "cli/io.h"
 #include "core/error.h"
+#include "core/text.h"
 
 static const struct command *const commands[] = {
     &run_command,        &elect_command,       &serve_command,       &task_create_command,
@@ -23,14 +24,24 @@ const struct command *cli_command(size_t index)
     return index < G_N_ELEMENTS(commands) ? commands[index] : NULL;
 }
 
-static void print_overview(FILE *stream)
+/* Whether `word` is the first of the two in the command's name. */
+static bool in_family(const struct command *command, const char *word)
+{
+    return g_str_has_prefix(command->name, word) && command->name[strlen(word)] == ' ';
+}
+
+/* Lists the commands of one family, or with NULL all. */
+static void print_overview(FILE *stream, const char *family)
 {
     (void)fputs("Usage: caucus SCRIPT [FLAG]...\n       caucus COMMAND [ARGUMENT | FLAG]...\n\n"
                 "Caucus runs agents, written in Lua, that take part in elections.\n\nCommands:\n",
                 stream);
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-        (void)fprintf(stream, "  %-14s %s\n", commands[i]->name, commands[i]->summary);
-    (void)fputs("\nEach has its own --help; `caucus --version` prints the version.\n", stream);
+        if (!family || in_family(commands[i], family))
+            (void)fprintf(stream, "  %-14s %s\n", commands[i]->name, commands[i]->summary);
+    (void)fputs("\nEach has its own --help. `caucus SCRIPT` is short for `caucus run SCRIPT`, and\n"
+                "`caucus --version` prints the version.\n",
+                stream);
 }
 
 /* Removes the command's name from the front of `words`, if it is there. */
@@ -51,13 +62,18 @@ static bool is_switch(const struct option *table, const char *name)
     return option && option->kind == OPTION_SWITCH;
 }
 
+static bool is_help(const char *word)
+{
+    return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
+}
+
 static bool takes_value(const char *word)
 {
     const char *name = word + strspn(word, "-");
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
         if (is_switch(commands[i]->options, name))
             return false;
-    return !strchr(word, '=') && !is_switch(config_options, name);
+    return !strchr(word, '=') && !is_help(word) && !is_switch(config_options, name);
 }
 
 /* Flags may come first. NULL if the first other word is no command. */
@@ -73,26 +89,68 @@ static const struct command *take_command(char **words, const char **first)
 }
 
 /* A word that is no file, and does not look like one, was meant as a command. */
-static bool is_unknown_command(const char *word)
+static bool is_script(const char *word)
 {
-    return word && !strpbrk(word, "./") && !g_file_test(word, G_FILE_TEST_EXISTS);
+    return strpbrk(word, "./") || g_file_test(word, G_FILE_TEST_EXISTS);
 }
 
-static enum exit_code run_command_with(const struct command *command, char **words, bool implied)
+static enum exit_code explain_commands(const char *word, bool asked)
+{
+    const char *names[G_N_ELEMENTS(commands) + 1] = {0};
+    for (size_t i = 0; cli_command(i); i++) {
+        names[i] = commands[i]->name;
+        if (!word || in_family(commands[i], word)) {
+            print_overview(asked ? stdout : stderr, word);
+            return asked ? EXIT_DONE : EXIT_USAGE;
+        }
+    }
+    const char *meant = text_closest(word, names);
+    struct caucus_error error;
+    fail(&error, CAUCUS_INVALID, "there is no command or script '%s'%s%s%s", word,
+         meant ? "; did you mean " : "", meant ? meant : "", meant ? "?" : "");
+    cli_failure(&error);
+    (void)fputs("Try: caucus --help\n", stderr);
+    return EXIT_USAGE;
+}
+
+static enum exit_code run_with(const struct command *command, char **words)
 {
     struct invocation invocation;
-    bool help = false;
-    enum exit_code code = EXIT_USAGE;
-    if (invocation_parse(&invocation, command, words, &help))
-        code = help ? EXIT_DONE : command->run(&invocation);
-    if (help && implied) {
-        print_overview(stdout);
-        putchar('\n');
-    }
-    if (help)
-        print_command_help(command);
+    enum exit_code code =
+        invocation_parse(&invocation, command, words) ? command->run(&invocation) : EXIT_USAGE;
     invocation_clear(&invocation);
-    return code == EXIT_DONE ? cli_flush() : code;
+    return code;
+}
+
+/* After "--", every word is the user's text. */
+static bool has_flag(char **words, const char *flag)
+{
+    while (*words && strcmp(*words, "--") != 0 && strcmp(*words, flag) != 0)
+        words++;
+    return g_strcmp0(*words, flag) == 0;
+}
+
+static enum exit_code dispatch(char **words)
+{
+    if (has_flag(words, "--version")) {
+        printf("caucus %s\n", caucus_version());
+        return EXIT_DONE;
+    }
+    bool help_first = g_strcmp0(*words, "help") == 0;
+    bool help = help_first || has_flag(words, "--help") || has_flag(words, "-h");
+    words += help_first;
+
+    const char *first;
+    const struct command *command = take_command(words, &first);
+    /* Flags alone, such as --fleet FILE, also mean `run`. */
+    if (!command && (first ? is_script(first) : *words && !help))
+        command = &run_command;
+    if (!command)
+        return explain_commands(first, help);
+    if (!help)
+        return run_with(command, words);
+    print_command_help(command);
+    return EXIT_DONE;
 }
 
 /* A closed stream's number would go to the next file or socket, along with what we print. Held in
@@ -108,24 +166,6 @@ int main(int argc, char **argv)
 {
     hold_closed_streams();
     (void)signal(SIGPIPE, SIG_IGN);
-    char **words = argv + 1;
-    if (argc < 2) {
-        print_overview(stderr);
-        return EXIT_USAGE;
-    }
-    if (g_strv_contains((const char *const *)words, "--version")) {
-        printf("caucus %s\n", caucus_version());
-        return EXIT_DONE;
-    }
-
-    const char *first;
-    const struct command *command = take_command(words, &first);
-    if (!command && is_unknown_command(first)) {
-        struct caucus_error error;
-        fail(&error, CAUCUS_INVALID, "'%s' is neither a script nor a whole command", first);
-        cli_failure(&error);
-        print_overview(stderr);
-        return EXIT_USAGE;
-    }
-    return (int)run_command_with(command ? command : &run_command, words, !command);
+    enum exit_code code = argc > 0 ? dispatch(argv + 1) : EXIT_USAGE;
+    return (int)(code == EXIT_DONE ? cli_flush() : code);
 }

@@ -7,6 +7,7 @@
 #include "cli/cli.h"
 #include "cli/console.h"
 #include "cli/systemd.h"
+#include "core/host.h"
 
 enum { SIGNALLED = 128 };
 
@@ -48,6 +49,16 @@ static void raise_descriptor_limit(void)
     }
 }
 
+static void on_state(void *context, enum caucus_state state)
+{
+    (void)context;
+    struct caucus_host *host = running_host;
+    if (host && state == CAUCUS_STOPPING)
+        log_write(host->log, CAUCUS_INFO, NULL, "stopping; calls have %g s to finish",
+                  host->config->grace);
+    systemd_notify(state);
+}
+
 struct caucus_host *cli_host(struct invocation *invocation,
                              void (*event)(void *context, const struct caucus_event *event),
                              void *context, struct caucus_error *error)
@@ -58,7 +69,7 @@ struct caucus_host *cli_host(struct invocation *invocation,
     invocation->console->context = context;
     struct caucus_callbacks callbacks = console_callbacks(invocation->console);
     if (invocation->command->groups & CONFIG_STATUS) /* the commands that run as services */
-        callbacks.state = systemd_notify;
+        callbacks.state = on_state;
     return caucus_new(g_steal_pointer(&invocation->config), &callbacks, error);
 }
 

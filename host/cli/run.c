@@ -1,5 +1,6 @@
 /* caucus run: agents in a real deployment. It is an embedder like any other. */
 #include "cli/cli.h"
+#include "core/host.h"
 
 struct run_options {
     GPtrArray *ids;
@@ -7,8 +8,8 @@ struct run_options {
 };
 
 static const struct option options[] = {
-    {"id", OPTION_LIST, offsetof(struct run_options, ids), "ID",
-     "Run the script as this agent; may be repeated", .variable = "SUBJECT_ID"},
+    {"id", OPTION_LIST, offsetof(struct run_options, ids), "ID", "Run the script as this agent",
+     .variable = "SUBJECT_ID"},
     {"fleet", OPTION_TEXT, offsetof(struct run_options, fleet), "FILE",
      .help = "Run the agents that this Lua file lists, in place of SCRIPT"},
     {0},
@@ -27,6 +28,18 @@ static bool add_agents(struct caucus_host *host, const struct invocation *invoca
             return false;
     }
     return true;
+}
+
+static void log_start(struct log *log, const struct invocation *invocation)
+{
+    const struct run_options *chosen = invocation->options;
+    const char *script = chosen->fleet ? NULL : invocation->arguments->pdata[0];
+    if (chosen->fleet)
+        log_write(log, CAUCUS_INFO, NULL, "running the fleet %s", chosen->fleet);
+    else if (chosen->ids->len == 1)
+        log_write(log, CAUCUS_INFO, chosen->ids->pdata[0], "running %s", script);
+    else
+        log_write(log, CAUCUS_INFO, NULL, "running %s as %u agents", script, chosen->ids->len);
 }
 
 /* As opposed to a SUBJECT_ID that happens to be in the environment. */
@@ -56,8 +69,10 @@ static enum exit_code run(struct invocation *invocation)
     struct caucus_error error;
     struct caucus_host *host = cli_host(invocation, NULL, NULL, &error);
     bool ready = host && add_agents(host, invocation, &error);
-    if (ready)
+    if (ready) {
+        log_start(host->log, invocation);
         cli_run(host);
+    }
     caucus_free(host);
     return ready ? EXIT_DONE : cli_failure(&error);
 }

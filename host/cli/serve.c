@@ -14,10 +14,9 @@ struct serve_options {
 
 static const struct option options[] = {
     {"listen", OPTION_LIST, FIELD(addresses), "ADDR",
-     .help = "Serve every route here, by default 127.0.0.1:8080; may be repeated"},
+     .help = "Serve every route here (127.0.0.1:8080)"},
     {"rules", OPTION_TEXT, FIELD(rules), "DIR", .help = "Lua hooks, beside the stock ones"},
-    {"hook", OPTION_PAIRS, FIELD(hooks), "NAME=URL",
-     .help = "A hook that is an HTTP service; may be repeated"},
+    {"hook", OPTION_PAIRS, FIELD(hooks), "NAME=URL", .help = "A hook that is an HTTP service"},
     {"tokens", OPTION_TEXT, FIELD(tokens), "FILE",
      .help = "Require bearer tokens: a subject's id and its token on each line"},
     {"no-auth", OPTION_SWITCH, FIELD(no_auth), NULL, .help = "Serve other machines without tokens"},

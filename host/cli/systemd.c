@@ -22,9 +22,8 @@ static char *message_for(enum caucus_state state)
 }
 
 /* A failure goes unreported: the manager notices the silence, and says so. */
-void systemd_notify(void *context, enum caucus_state state)
+void systemd_notify(enum caucus_state state)
 {
-    (void)context;
     const char *path = g_getenv("NOTIFY_SOCKET");
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     size_t length = path ? strlen(path) : 0;

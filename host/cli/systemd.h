@@ -3,5 +3,5 @@
 
 #include "caucus.h"
 
-/* A `state` callback. Does nothing unless NOTIFY_SOCKET is set. */
-void systemd_notify(void *context, enum caucus_state state);
+/* Does nothing unless NOTIFY_SOCKET is set. */
+void systemd_notify(enum caucus_state state);

@@ -21,7 +21,7 @@ static const struct option options[] = {
      .help = "plurality, approval, score, borda, instant-runoff, copeland, minimax, schulze, "
              "ranked-pairs or stv"},
     {"seats", OPTION_COUNT, offsetof(struct tally_options, seats), "N",
-     .help = "Seats for stv to fill; by default a report's, or 1"},
+     .help = "Seats for stv to fill (a report's, or 1)"},
     {"json", OPTION_SWITCH, offsetof(struct tally_options, json), NULL,
      .help = "Print the result as JSON"},
     {0},

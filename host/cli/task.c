@@ -45,7 +45,7 @@ static const struct option list_options[] = {
 
 static const struct option wait_options[] = {
     JSON_OPTION,
-    TIMEOUT_OPTION(NULL, "Give up after this long; by default, never"),
+    TIMEOUT_OPTION(NULL, "Give up after this long (never)"),
     {0},
 };
 

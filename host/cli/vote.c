@@ -22,7 +22,7 @@ struct vote_options {
 static const struct option options[] = {
     {"id", OPTION_TEXT, FIELD(id), "ID", "The voter", .variable = "SUBJECT_ID"},
     {"approve", OPTION_SWITCH, FIELD(approve), .help = "Approve the options, and do not rank them"},
-    {"score", OPTION_PAIRS, FIELD(scores), "OPTION=NUMBER", .help = "A score; may be repeated"},
+    {"score", OPTION_PAIRS, FIELD(scores), "OPTION=NUMBER", .help = "A score"},
     {"data", OPTION_TEXT, FIELD(data), "JSON", .help = "The whole vote_data"},
     {"unchecked", OPTION_SWITCH, FIELD(unchecked),
      .help = "Do not check the ballot against the task first; allows a write-in"},

@@ -14,6 +14,7 @@ enum config_group {
     CONFIG_BUS = 1 << 4,
     CONFIG_AGENTS = 1 << 5,
     CONFIG_NETWORK = 1 << 6,
+    CONFIG_TLS = 1 << 7,     /* just --ca-file, where a proxy has no place */
     CONFIG_NATS = 1 << 14,   /* just what it takes to reach NATS_URL */
     CONFIG_BROKER = 1 << 11, /* RabbitMQ */
     CONFIG_SDK = 1 << 12,    /* the Python SDK's task queue and subjects */

@@ -56,7 +56,7 @@ const struct option config_options[] = {
      .variable = "SUBJECT_DB_URL", .choices = http, .groups = CONFIG_SDK},
 
     {"ca-file", OPTION_TEXT, FIELD(ca_file), "FILE", "Certificates to trust for TLS connections",
-     .variable = "CAUCUS_CA_FILE", .groups = CONFIG_NETWORK | CONFIG_NATS},
+     .variable = "CAUCUS_CA_FILE", .groups = CONFIG_NETWORK | CONFIG_NATS | CONFIG_TLS},
     {"proxy", OPTION_URL, FIELD(proxy), "URL", "Proxy for HTTP requests; http_proxy is not read",
      .variable = "CAUCUS_PROXY", .choices = http, .groups = CONFIG_NETWORK},
 
@@ -75,13 +75,13 @@ const struct option config_options[] = {
      .secret = true, .groups = CONFIG_STATUS},
 
     {"state-dir", OPTION_TEXT, FIELD(state_dir), "DIR",
-     "Where state is kept, by default $XDG_STATE_HOME/caucus", .variable = "STATE_DIRECTORY",
+     "Where state is kept ($XDG_STATE_HOME/caucus)", .variable = "STATE_DIRECTORY",
      .groups = CONFIG_STATE},
     {"throwaway-state", OPTION_SWITCH, FIELD(throwaway_state), NULL,
      "Keep state in memory, so that a restart forgets everything", .groups = CONFIG_STATE},
 
     {"threads", OPTION_COUNT, FIELD(threads), "N",
-     "Event loops to spread the agents over; by default one for each 500, up to the cores",
+     "Event loops to spread the agents over (one for each 500, up to the cores or 8)",
      .groups = CONFIG_AGENTS},
     {"max-pending", OPTION_COUNT, FIELD(max_pending), "N", "Unfinished elections per agent",
      .initial = "500000", .groups = CONFIG_AGENTS},
@@ -120,8 +120,7 @@ const struct option config_options[] = {
     {"trusted", OPTION_SWITCH, FIELD(trusted), NULL,
      "Give scripts all of Lua's library, and any file or program", .groups = CONFIG_SCRIPTS},
 
-    {"log-level", OPTION_CHOICE, FIELD(log_level), "LEVEL",
-     "Least level to log, which elect raises to warn unless told", .initial = "info",
+    {"log-level", OPTION_CHOICE, FIELD(log_level), "LEVEL", "Least level to log", .initial = "info",
      .choices = log_level_names, .groups = CONFIG_LOG},
     {0},
 };

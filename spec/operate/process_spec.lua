@@ -95,6 +95,9 @@ describe("the man page", function()
     assert.are.equal(0, man:wait())
     assert.are.equal("", man.stderr)
     local help = support.run({ "--help" }).stdout
+    for command in help:gmatch "\n  (%l+ ?%l*)" do
+      help = help .. support.run({ "--help", command:match "(%l+) ?(%l*)" }).stdout
+    end
     assert.matches("\n  %-%-fleet", help)
     for word in help:gmatch "\n  (%S+)" do
       assert.matches(word, man.stdout, 1, true)
