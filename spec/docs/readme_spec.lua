@@ -19,6 +19,18 @@ local function words_of(line)
   return words
 end
 
+local function prose_of(page)
+  return (read(page):gsub("```.-```", ""))
+end
+
+local function anchors_of(page)
+  local anchors = {}
+  for heading in ("\n" .. prose_of(page)):gmatch "\n#+ ([^\n]+)" do
+    anchors[heading:lower():gsub("[^%w _-]", ""):gsub(" ", "-")] = true
+  end
+  return anchors
+end
+
 describe("the README", function()
   it("has a script that wins an election", function()
     local run = support.run({ "elect", "agent.lua" },
@@ -38,15 +50,24 @@ describe("the README", function()
     assert.is_true(count >= 4)
   end)
 
+  it("leads to every example", function()
+    local index = read "examples/README.md"
+    for name in uv.fs_scandir_next, uv.fs_scandir "examples" do
+      if name ~= "README.md" then assert.matches("](" .. name, index, 1, true) end
+    end
+  end)
+
   it("leads to every page, and no page has a dead link", function()
-    local pages = { "README.md" }
+    local pages = { "README.md", "examples/README.md" }
     for name in uv.fs_scandir_next, uv.fs_scandir "docs" do
       assert.matches("docs/" .. name, README, 1, true)
       if name:find "%.md$" then table.insert(pages, "docs/" .. name) end
     end
     for _, page in ipairs(pages) do
-      for target in read(page):gsub("```.-```", ""):gmatch "%]%(([^:#)]+)[#)]" do
-        assert(uv.fs_stat((page:match ".*/" or "") .. target), page .. " links to " .. target)
+      for file, anchor in prose_of(page):gmatch "%]%(([^:#)]*)#?([^:)]*)%)" do
+        local target = file == "" and page or (page:match ".*/" or "") .. file
+        assert(uv.fs_stat(target), page .. " links to " .. file)
+        assert(anchor == "" or anchors_of(target)[anchor], page .. " links to #" .. anchor)
       end
     end
   end)
