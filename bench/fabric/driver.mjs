@@ -17,10 +17,10 @@ const ROUNDS = 3;
 
 // `open` prompts are under way at once, each held for `hold` seconds by the agent.
 const WORKLOADS = {
-  plain: { count: 30000, open: 100 },
-  serial: { count: 1500, open: 1 },
+  plain: { count: 50000, open: 100 },
+  serial: { count: 10000, open: 1 },
   open: { count: 10000, open: 1000, hold: 0.05 },
-  signed: { count: 2000, open: 100, signed: true },
+  signed: { count: 5000, open: 100, signed: true },
 };
 
 const AGENTS = {

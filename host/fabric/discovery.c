@@ -189,7 +189,7 @@ static void on_sent(void *context, const struct nats_message *reply,
     (void)reply;
     struct discovery *discovery = context;
     discovery->sending = NULL;
-    if (error && error->code != CAUCUS_MAYBE_CREATED) {
+    if (error) {
         finish(discovery, NULL, error);
         return;
     }

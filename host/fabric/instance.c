@@ -77,7 +77,7 @@ static void on_changed(struct nats_watcher *watcher)
     if (!nats_is_up(nats)) {
         instance->announced = false;
         replies_interrupt(instance);
-    } else if (instance->subscriptions && !instance->announced && nats_is_ready(nats)) {
+    } else if (instance->door && !instance->announced && nats_is_ready(nats)) {
         instance->announced = true;
         beat(&instance->heartbeat);
         log_write(instance->fabric->log, CAUCUS_INFO, instance->agent->id, "taking prompts at %s",
@@ -110,7 +110,8 @@ static void unsubscribe(void *subscription)
 static void advertise(struct instance *instance)
 {
     instance->subscriptions = g_ptr_array_new_with_free_func(unsubscribe);
-    listen_at(instance, instance->profile.address, QUEUE_GROUP, door_receive);
+    instance->door = nats_subscribe(instance->fabric->nats, instance->profile.address, QUEUE_GROUP,
+                                    door_receive, instance);
     listen_at(instance, instance->profile.status_subject, QUEUE_GROUP, on_status);
     answer_discovery(instance, "$SRV.PING", on_ping);
     answer_discovery(instance, "$SRV.INFO", on_info);
@@ -119,6 +120,8 @@ static void advertise(struct instance *instance)
 
 static void withdraw(struct instance *instance)
 {
+    if (instance->door)
+        nats_drain(g_steal_pointer(&instance->door), reply_too_late);
     g_clear_pointer(&instance->subscriptions, g_ptr_array_unref);
     instance->announced = false;
     timer_stop(instance->fabric->loop, &instance->heartbeat);
@@ -204,14 +207,14 @@ static void start(struct agent *agent)
         withdraw(instance);
     profile_clear(&instance->profile);
     instance->profile = profile;
-    if (!instance->subscriptions)
+    if (!instance->door)
         advertise(instance);
 }
 
 static void describe_agent(struct agent *agent, struct survey *survey)
 {
     const struct instance *instance = instance_find(agent);
-    if (instance && instance->subscriptions)
+    if (instance && instance->door)
         survey_remark(survey,
                       instance->announced ? "takes prompts" : "waits for NATS to take prompts",
                       false);

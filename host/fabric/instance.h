@@ -32,8 +32,9 @@ struct instance {
     size_t unread_bytes; /* of prompts that wait for their call to start */
 
     /* Private. */
-    GPtrArray *subscriptions; /* NULL while it is not advertised */
-    bool announced;           /* on this connection */
+    struct nats_subscription *door; /* NULL while it is not advertised */
+    GPtrArray *subscriptions;       /* its others */
+    bool announced;                 /* on this connection */
     struct timer heartbeat;
     struct nats_watcher watcher;
 };

@@ -10,6 +10,7 @@
 
 #define ACK "{\"type\":\"status\",\"data\":\"ack\"}"
 #define LOST_CHUNK "part of the reply may be lost"
+#define STOPPED "the agent stopped"
 #define RESPONSE_START "{\"type\":\"response\",\"data\":"
 
 enum { LONGEST_FAILURE = 200 };
@@ -36,7 +37,7 @@ static bool put_failure(struct nats *nats, const char *subject, enum reply_statu
                         const char *failure)
 {
     g_autoptr(GString) line = g_string_new(NULL);
-    failure += strspn(failure, " "); /* a blank header would make nats.c drop the code too */
+    failure += strspn(failure, " "); /* nats.c would drop the code along with a blank header */
     text_append_printable(line, *failure ? failure : "failed");
     if (g_utf8_strlen(line->str, -1) > LONGEST_FAILURE)
         *g_utf8_offset_to_pointer(line->str, LONGEST_FAILURE) = '\0';
@@ -245,7 +246,7 @@ static void on_timer(struct timer *timer)
 static void close_failed(struct reply *reply, const struct call_result *result)
 {
     if (result->error->code == CAUCUS_CANCELLED) {
-        reply_close(reply, REPLY_FAILED, "the agent stopped");
+        reply_close(reply, REPLY_FAILED, STOPPED);
         return;
     }
     const struct agent *agent = reply->instance->agent;
@@ -332,6 +333,12 @@ void reply_begin(struct instance *instance, const struct nats_message *request,
     struct call_request call = {PROMPT_HANDLER, .time_limit = agent->worker->config->time_limit,
                                 .wants_value = true, .native = true, .scope = reply->scope};
     call_hurry(script_call(agent->script, &call, on_returned, reply));
+}
+
+void reply_too_late(void *nats, const struct nats_message *request)
+{
+    if (nats_is_inbox(request->reply))
+        terminate(nats, request->reply, REPLY_FAILED, STOPPED);
 }
 
 void reply_refuse(struct instance *instance, const struct nats_message *request,

@@ -50,6 +50,8 @@ void reply_begin(struct instance *instance, const struct nats_message *request,
                  const struct admission *admission);
 void reply_refuse(struct instance *instance, const struct nats_message *request,
                   enum reply_status status, const char *failure);
+/* For a prompt that was on its way when its agent left the address. */
+void reply_too_late(void *nats, const struct nats_message *request);
 /* The connection was lost, so no open stream can end well. */
 void replies_interrupt(struct instance *instance);
 /* Once the agent's calls have ended. */

@@ -6,16 +6,7 @@
 struct shared {
     struct nats *nats;
     struct outage outage;
-    struct nats_watcher watcher;
-    struct log_quota warnings;
 };
-
-static void on_overflow(struct nats_watcher *watcher, size_t count)
-{
-    struct shared *shared = OWNER(watcher, struct shared, watcher);
-    log_warn_sparingly(shared->outage.log, &shared->warnings, NULL,
-                       "dropped %zu messages from NATS: a full queue", count);
-}
 
 static void *create(void *owner)
 {
@@ -23,10 +14,8 @@ static void *create(void *owner)
     const struct caucus_config *config = worker->config;
     struct shared *shared = g_new(struct shared, 1);
     *shared =
-        (struct shared){.outage = {.log = worker->log, .name = "NATS", .url = config->nats_url},
-                        .watcher.overflowed = on_overflow};
+        (struct shared){.outage = {.log = worker->log, .name = "NATS", .url = config->nats_url}};
     shared->nats = nats_new(worker->loop, config_nats(config), config->ca_file, &shared->outage);
-    nats_watch(shared->nats, &shared->watcher);
     return shared;
 }
 

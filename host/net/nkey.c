@@ -3,14 +3,12 @@
 #include <stdint.h>
 #include <string.h>
 
-#include <openssl/err.h>
-#include <openssl/evp.h>
+#include <sodium.h>
 
 #include "core/encoding.h"
 #include "core/error.h"
 #include "core/json.h"
 #include "core/text.h"
-#include "net/tls.h"
 
 enum { KEY_BYTES = 32, CHECKSUM_BYTES = 2, SEED_LENGTH = 58 };
 
@@ -24,7 +22,7 @@ static const struct prefix USER_SEED = {{0x95, 0x00}, 2};
 static const char BASE32[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567";
 
 struct nkey {
-    EVP_PKEY *pair;
+    unsigned char pair[crypto_sign_SECRETKEYBYTES]; /* the seed, then the public key */
     char public[NKEY_PUBLIC_LENGTH + 1];
 };
 
@@ -38,9 +36,9 @@ static uint16_t checksum(const unsigned char *bytes, size_t length)
 {
     uint16_t sum = 0;
     for (size_t i = 0; i < length; i++) {
-        sum ^= (uint16_t)(bytes[i] << 8);
-        for (int bit = 0; bit < 8; bit++)
-            sum = (uint16_t)(sum << 1 ^ (sum & 0x8000 ? 0x1021 : 0));
+        unsigned top = sum >> 8 ^ bytes[i];
+        top ^= top >> 4;
+        sum = (uint16_t)((unsigned)sum << 8 ^ top << 12 ^ top << 5 ^ top);
     }
     return sum;
 }
@@ -57,7 +55,7 @@ static void spell(char *out, struct prefix prefix, const unsigned char key[KEY_B
     for (size_t bit = 0; bit < length * 8; bit += 5)
         *out++ = BASE32[(raw[bit / 8] << 8 | raw[bit / 8 + 1]) >> (11 - bit % 8) & 31];
     *out = '\0';
-    OPENSSL_cleanse(raw, sizeof raw);
+    sodium_memzero(raw, sizeof raw);
 }
 
 /* Takes the bytes out, and checks everything else by spelling them again. */
@@ -74,8 +72,8 @@ static bool unspell(const char *text, struct prefix prefix, unsigned char key[KE
     char again[SEED_LENGTH + 1];
     spell(again, prefix, key);
     bool same = strcmp(again, text) == 0;
-    OPENSSL_cleanse(raw, sizeof raw);
-    OPENSSL_cleanse(again, sizeof again);
+    sodium_memzero(raw, sizeof raw);
+    sodium_memzero(again, sizeof again);
     return same;
 }
 
@@ -85,56 +83,55 @@ bool nkey_is_public(const char *text, enum nkey_role role)
     return unspell(text, public_prefix(role), key);
 }
 
+static void start_library(void)
+{
+    if (sodium_init() < 0)
+        g_error("libsodium cannot start");
+}
+
 bool nkey_verify(const char *user, const void *data, size_t length,
                  const unsigned char signature[NKEY_SIGNATURE_BYTES])
 {
     unsigned char bytes[KEY_BYTES];
-    if (!unspell(user, public_prefix(NKEY_USER), bytes))
-        return false;
-    tls_init();
-    EVP_PKEY *key = EVP_PKEY_new_raw_public_key(EVP_PKEY_ED25519, NULL, bytes, KEY_BYTES);
-    EVP_MD_CTX *context = EVP_MD_CTX_new();
-    bool good = EVP_DigestVerifyInit(context, NULL, NULL, NULL, key) == 1 &&
-                EVP_DigestVerify(context, signature, NKEY_SIGNATURE_BYTES, data, length) == 1;
-    EVP_MD_CTX_free(context);
-    EVP_PKEY_free(key);
-    ERR_clear_error();
-    return good;
+    start_library();
+    return unspell(user, public_prefix(NKEY_USER), bytes) &&
+           crypto_sign_verify_detached(signature, data, length, bytes) == 0;
 }
 
-static struct nkey *adopt(EVP_PKEY *pair)
+/* Wipes `seed`. The key's memory is kept out of swap and core dumps. */
+static struct nkey *grow(unsigned char seed[KEY_BYTES])
 {
+    struct nkey *key = sodium_malloc(sizeof *key);
+    if (!key)
+        g_error("no memory for a key");
     unsigned char bytes[KEY_BYTES];
-    if (!pair || EVP_PKEY_get_raw_public_key(pair, bytes, &(size_t){KEY_BYTES}) != 1)
-        g_error("OpenSSL cannot make an Ed25519 key");
-    struct nkey *key = g_new(struct nkey, 1);
-    key->pair = pair;
+    crypto_sign_seed_keypair(bytes, key->pair, seed);
+    sodium_memzero(seed, KEY_BYTES);
     spell(key->public, public_prefix(NKEY_USER), bytes);
     return key;
 }
 
 struct nkey *nkey_generate(void)
 {
-    tls_init();
-    return adopt(EVP_PKEY_Q_keygen(NULL, NULL, "ED25519"));
+    unsigned char seed[KEY_BYTES];
+    start_library();
+    randombytes_buf(seed, sizeof seed);
+    return grow(seed);
 }
 
 struct nkey *nkey_from_seed(const char *seed)
 {
-    tls_init();
     unsigned char bytes[KEY_BYTES];
-    struct nkey *key = NULL;
+    start_library();
     if (unspell(seed, USER_SEED, bytes))
-        key = adopt(EVP_PKEY_new_raw_private_key(EVP_PKEY_ED25519, NULL, bytes, KEY_BYTES));
-    OPENSSL_cleanse(bytes, sizeof bytes);
-    return key;
+        return grow(bytes);
+    sodium_memzero(bytes, sizeof bytes);
+    return NULL;
 }
 
 void nkey_free(struct nkey *key)
 {
-    if (key)
-        EVP_PKEY_free(key->pair); /* which wipes it */
-    g_free(key);
+    sodium_free(key); /* which wipes it */
 }
 
 const char *nkey_public(const struct nkey *key)
@@ -144,28 +141,21 @@ const char *nkey_public(const struct nkey *key)
 
 char *nkey_seed(const struct nkey *key)
 {
-    unsigned char bytes[KEY_BYTES];
-    EVP_PKEY_get_raw_private_key(key->pair, bytes, &(size_t){KEY_BYTES});
     char *seed = g_malloc(SEED_LENGTH + 1);
-    spell(seed, USER_SEED, bytes);
-    OPENSSL_cleanse(bytes, sizeof bytes);
+    spell(seed, USER_SEED, key->pair);
     return seed;
 }
 
 void nkey_sign(const struct nkey *key, const void *data, size_t length,
                unsigned char signature[NKEY_SIGNATURE_BYTES])
 {
-    EVP_MD_CTX *context = EVP_MD_CTX_new();
-    if (EVP_DigestSignInit(context, NULL, NULL, NULL, key->pair) != 1 ||
-        EVP_DigestSign(context, signature, &(size_t){NKEY_SIGNATURE_BYTES}, data, length) != 1)
-        g_error("OpenSSL cannot sign with an Ed25519 key");
-    EVP_MD_CTX_free(context);
+    crypto_sign_detached(signature, NULL, data, length, key->pair);
 }
 
 void secret_free(char *text)
 {
     if (text)
-        OPENSSL_cleanse(text, strlen(text));
+        sodium_memzero(text, strlen(text));
     g_free(text);
 }
 
@@ -192,7 +182,7 @@ bool creds_read(const char *path, struct creds *creds, struct caucus_error *erro
             creds->jwt = g_strdup(word);
         else if (!creds->key)
             creds->key = nkey_from_seed(word);
-    OPENSSL_cleanse(text, length);
+    sodium_memzero(text, length);
     if (creds->jwt && creds->key)
         return true;
     creds_clear(creds);

@@ -1,0 +1,63 @@
+local support = require "spec.support"
+local wire = require "spec.fabric.wire"
+
+local ECHO = [[function on_prompt(prompt) return prompt.text end]]
+
+describe("an agent's connection to NATS", function()
+  it("moves to another server of the cluster", function()
+    local route = "127.0.0.1:" .. support.free_port()
+    local first = support.nats { configuration = ("cluster { name: c, listen: %q }"):format(route) }
+    local second = support.nats { configuration =
+      ('cluster { name: c, listen: "127.0.0.1:-1", routes: ["nats://%s"] }'):format(route) }
+    support.eventually(function() return #(first:monitor("varz").connect_urls or {}) == 2 end,
+      "the cluster")
+    wire.start_agent(first, ECHO)
+    first:kill()
+    second:wait_for_subscriber(wire.ADDRESS)
+    assert.are.same({ "ack", "x", "end" }, wire.prompt(second, "x"))
+  end)
+
+  it("turns to TLS if the server asks, and then trusts only --ca-file", function()
+    local certificate = support.certificate()
+    local nats = support.nats { tls = certificate }
+    local env = { NATS_URL = nats.url:gsub("^tls", "nats"), SSL_CERT_FILE = certificate.file }
+    assert.are.equal(0, support.run({ "agents", "--json" }, { env = env }).status)
+    env.CAUCUS_CA_FILE = support.certificate().file
+    assert.matches("TLS failed", support.run({ "agents" }, { env = env }).stderr)
+  end)
+
+  it("is not made in the clear for a tls:// address", function()
+    local run = support.run { "agents", "--nats-url", (support.nats().url:gsub("^nats", "tls")) }
+    assert.matches("the server does not offer it", run.stderr)
+  end)
+
+  it("ends the streams of the prompts that were on their way at a stop", function()
+    local nats = support.nats()
+    local agent = wire.start_agent(nats, [[
+      function on_prompt(prompt, reply) if prompt.text == "stay" then reply:ask "?" end end]],
+      { args = { "--grace=600" } })
+    local staying, ended = wire.send(nats, "stay"), 0
+    support.eventually(function() return staying[2] end, "the question")
+    nats:subscribe("_INBOX.late", function(message)
+      if message.data == "" and not message.headers then ended = ended + 1 end
+    end)
+    agent:freeze()
+    for _ = 1, 100 do -- more than the agent reads in one turn
+      nats:publish(wire.ADDRESS, ("x"):rep(100000), { reply = "_INBOX.late" })
+    end
+    nats:flush()
+    agent:signal "sigterm"
+    agent:thaw()
+    support.eventually(function() return ended == 100 end, "every terminator")
+    nats:publish(staying[2].data:match '"reply_subject":"(.-)"', "go")
+    assert.are.same({ "ack", "? ?", "end" }, wire.finish(staying))
+    assert.are.equal(0, agent:wait())
+  end)
+
+  it("carries a reply that is larger than what may be on its way at once", function()
+    local nats = support.nats()
+    wire.start_agent(nats, [[function on_prompt() return ("x"):rep(10000000) end]])
+    assert.are.equal(10000000,
+      wire.call(nats, ("return #fabric.ask(%q, 'x').text"):format(wire.ADDRESS)))
+  end)
+end)
