@@ -2,6 +2,7 @@
 #include "core/bounds.h"
 #include "core/error.h"
 #include "core/host.h"
+#include "core/json.h"
 #include "core/mail_office.h"
 #include "core/text.h"
 
@@ -56,6 +57,15 @@ static void free_letter(struct letter *letter)
     g_free(letter);
 }
 
+static void release_circular(struct office *office, struct circular *circular)
+{
+    if (!circular || --circular->holders > 0)
+        return;
+    office->bytes -= circular->size;
+    json_decref(circular->argument);
+    g_free(circular);
+}
+
 static void orphan(struct letter *letter)
 {
     if (letter->siblings)
@@ -94,6 +104,7 @@ void letter_finish(struct letter *letter, const struct desk *here, json_t *value
     while (letter->children.head)
         orphan(letter->children.head->data);
     here->office->bytes -= letter->size;
+    release_circular(here->office, letter->circular);
     route->counts.unfinished--;
     route->counts.late += letter->abandoned;
 
@@ -240,6 +251,37 @@ bool mail_send(struct worker *worker, const struct mail *mail, struct letter **l
     else if (mail->answer)
         *letter = written;
     return sent;
+}
+
+json_t *mail_send_to_each(struct worker *worker, const struct mail *mail, const GPtrArray *names)
+{
+    struct desk *desk = desk_of(worker);
+    struct circular *circular = g_new(struct circular, 1);
+    *circular = (struct circular){mail->arguments[0], .holders = 1};
+    struct mail each = {mail->kind, .arguments = {circular->argument}, mail->size, mail->cause};
+    json_t *refusals = json_object();
+    pthread_mutex_lock(&desk->office->lock);
+    GHashTable *mailboxes = office_route(desk->office, mail->kind)->mailboxes;
+    for (unsigned i = 0; i < names->len; i++) {
+        each.to = names->pdata[i];
+        struct mailbox *mailbox = g_hash_table_lookup(mailboxes, each.to);
+        struct caucus_error why;
+        if (!admits(desk, mailbox, &each, &why)) {
+            json_object_set_new(refusals, each.to, json_lossy_string(why.message));
+            continue;
+        }
+        desk->office->bytes += each.size;
+        circular->size += each.size;
+        each.size = 0; /* the first has paid for all */
+        struct letter *letter = write_letter(desk, &each);
+        letter->circular = circular;
+        circular->holders++;
+        json_incref(circular->argument);
+        deposit(letter, mailbox, each.cause);
+    }
+    release_circular(desk->office, circular);
+    pthread_mutex_unlock(&desk->office->lock);
+    return refusals;
 }
 
 struct letter *mail_await_idle(struct worker *worker, const struct mail *mail,

@@ -40,6 +40,10 @@ struct mail {
  * CAUCUS_OVERLOADED or CAUCUS_CYCLE. */
 bool mail_send(struct worker *worker, const struct mail *mail, struct letter **letter,
                struct caucus_error *error);
+/* Gives each of `names` the first argument, of which all share one copy, counted once in the
+ * backlog. Reads neither `to` nor `answer`. Returns why, by name, for each that refused it; the
+ * caller owns that. */
+json_t *mail_send_to_each(struct worker *worker, const struct mail *mail, const GPtrArray *names);
 /* Answers once every mailbox of the kind is empty, and none of its handlers runs. NULL on failure.
  * Reads only `kind`, `cause`, `answer` and `context`. */
 struct letter *mail_await_idle(struct worker *worker, const struct mail *mail,

@@ -50,6 +50,14 @@ struct reader {
     GList vacant_link, agent_link;
 };
 
+/* An argument that several letters have, and that nobody changes. It holds the last reference and
+ * drops it under the lock, so every thread has done with it by then. */
+struct circular {
+    json_t *argument;
+    size_t size;
+    unsigned holders;
+};
+
 struct letter {
     struct desk *sender;
     mail_answer *answer; /* NULL if nobody waits */
@@ -57,6 +65,7 @@ struct letter {
     bool abandoned, finished;
 
     json_t *arguments[2], *waiting;
+    struct circular *circular; /* or NULL */
     size_t size;
     unsigned depth;
 

@@ -2,12 +2,10 @@
 
 #include "core/json.h"
 #include "core/list.h"
-#include "core/text.h"
 
 struct entry {
     json_t *event;
     size_t size;
-    char *key;
     GList link;
 };
 
@@ -18,22 +16,18 @@ static bool has_text(const json_t *event, const char *field, const char *wanted)
 
 bool event_matches(const json_t *event, const struct event_filter *filter)
 {
-    return has_text(event, "type", filter->type) && has_text(event, "sender", filter->sender) &&
-           (!filter->after || json_integer_value(json_object_get(event, "number")) > filter->after);
+    return has_text(event, "type", filter->type) && has_text(event, "sender", filter->sender);
 }
 
 static void forget(struct archive *archive, struct entry *entry)
 {
     list_remove(&archive->entries, &entry->link);
     archive->bytes -= entry->size;
-    if (entry->key)
-        g_hash_table_remove(archive->by_key, entry->key);
     json_decref(entry->event);
-    g_free(entry->key);
     g_free(entry);
 }
 
-unsigned archive_add(struct archive *archive, json_t *event, size_t size, const char *key)
+unsigned archive_add(struct archive *archive, json_t *event, size_t size)
 {
     unsigned forgotten = 0;
     for (; archive->entries.head && (archive->entries.length >= archive->most_events ||
@@ -42,26 +36,31 @@ unsigned archive_add(struct archive *archive, json_t *event, size_t size, const 
         forget(archive, list_shift(&archive->entries));
 
     struct entry *entry = g_new(struct entry, 1);
-    *entry = (struct entry){.event = event, .size = size, .key = g_strdup(key)};
+    *entry = (struct entry){.event = event, .size = size};
     list_append(&archive->entries, &entry->link, entry);
     archive->bytes += size;
-    if (key && !archive->by_key)
-        archive->by_key = text_table_new();
-    if (key)
-        g_hash_table_insert(archive->by_key, entry->key, event);
     return forgotten;
 }
 
-const json_t *archive_find(const struct archive *archive, const char *key)
+/* From the newest back, so that to follow the archive costs only what is new. */
+static GList *first_after(const struct archive *archive, json_int_t number)
 {
-    return archive->by_key ? g_hash_table_lookup(archive->by_key, key) : NULL;
+    GList *first = NULL;
+    for (GList *link = archive->entries.tail; link; first = link, link = link->prev) {
+        const struct entry *entry = link->data;
+        if (json_integer_value(json_object_get(entry->event, "number")) <= number)
+            break;
+    }
+    return first;
 }
 
 json_t *archive_read(struct archive *archive, const struct event_filter *filter, bool remove)
 {
     json_t *found = json_array();
-    LIST_EACH(link, &archive->entries) {
+    GList *link = filter->after ? first_after(archive, filter->after) : archive->entries.head;
+    while (link) {
         struct entry *entry = link->data;
+        link = link->next;
         if (!event_matches(entry->event, filter))
             continue;
         json_array_append_new(found, json_deep_copy(entry->event));
@@ -75,5 +74,4 @@ void archive_clear(struct archive *archive)
 {
     while (archive->entries.head)
         forget(archive, list_shift(&archive->entries));
-    g_clear_pointer(&archive->by_key, g_hash_table_destroy);
 }

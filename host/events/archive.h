@@ -13,21 +13,19 @@ struct archive {
 
     GQueue entries;
     size_t bytes;
-    GHashTable *by_key; /* NULL until there is a key */
 };
 
 /* A field that is NULL or 0 matches every event. */
 struct event_filter {
     const char *type, *sender;
-    json_int_t after; /* a number */
+    json_int_t after; /* a number; only for an archive whose numbers rise */
 };
 
+/* By its type and sender. */
 bool event_matches(const json_t *event, const struct event_filter *filter);
 
-/* Takes `event`, and forgets the oldest to make room. Returns how many. `key` may be NULL. */
-unsigned archive_add(struct archive *archive, json_t *event, size_t size, const char *key);
-/* Borrowed until the next change, or NULL. */
-const json_t *archive_find(const struct archive *archive, const char *key);
+/* Takes `event`, and forgets the oldest to make room. Returns how many. */
+unsigned archive_add(struct archive *archive, json_t *event, size_t size);
 /* Copies of those that match, oldest first, in an array that the caller owns. */
 json_t *archive_read(struct archive *archive, const struct event_filter *filter, bool remove);
 void archive_clear(struct archive *archive);

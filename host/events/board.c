@@ -5,6 +5,7 @@
 #include "core/json.h"
 #include "core/text.h"
 #include "events/member.h"
+#include "events/sightings.h"
 
 enum { HISTORY_EVENTS = 10000, HISTORY_BYTES = 16 * MEBIBYTE };
 
@@ -13,6 +14,7 @@ struct board {
     pthread_mutex_t lock; /* guards the rest */
     json_int_t latest;
     struct archive history;
+    struct sightings sightings;
     GHashTable *by_type, *by_sender; /* of topics; the second for subscriptions with no type */
 };
 
@@ -37,6 +39,7 @@ static void destroy(void *part)
 {
     struct board *board = part;
     archive_clear(&board->history);
+    sightings_clear(&board->sightings);
     g_hash_table_destroy(board->by_type);
     g_hash_table_destroy(board->by_sender);
     pthread_mutex_destroy(&board->lock);
@@ -52,6 +55,13 @@ struct board *board_of(struct caucus_host *host)
 const char *board_origin(const struct board *board)
 {
     return board->origin.text;
+}
+
+void board_add_hearer(struct board *board)
+{
+    pthread_mutex_lock(&board->lock);
+    board->sightings.loops++;
+    pthread_mutex_unlock(&board->lock);
 }
 
 /* Subscriptions */
@@ -98,8 +108,8 @@ void board_unsubscribe(struct board *board, struct subscription *subscription)
 struct round {
     struct branch *branch;
     const struct posting *posting;
-    json_int_t number, delivered;
-    json_t *failed;
+    json_int_t number;
+    GPtrArray *ids; /* of those who want it */
 };
 
 static bool wants(const struct subscription *subscription, const struct round *round)
@@ -112,43 +122,42 @@ static bool wants(const struct subscription *subscription, const struct round *r
            (subscription->own || !g_str_equal(member->agent->id, json_text_at(event, "sender")));
 }
 
-static void deliver(struct member *member, struct round *round)
-{
-    const struct posting *posting = round->posting;
-    struct mail mail = {&event_mail,
-                        member->agent->id,
-                        {json_deep_copy(posting->event)},
-                        posting->size,
-                        .cause.depth = posting->depth};
-    struct caucus_error why;
-    member->latest = round->number;
-    if (mail_send(round->branch->worker, &mail, NULL, &why))
-        round->delivered++;
-    else
-        json_object_set_new(round->failed, mail.to, json_lossy_string(why.message));
-}
-
-static void deliver_topic(GHashTable *topics, const char *field, struct round *round)
+static void gather(GHashTable *topics, const char *field, struct round *round)
 {
     struct topic *topic = g_hash_table_lookup(topics, json_text_at(round->posting->event, field));
     if (!topic)
         return;
     LIST_EACH(link, &topic->subscriptions) {
         struct subscription *subscription = link->data;
-        if (wants(subscription, round))
-            deliver(subscription->member, round);
+        if (wants(subscription, round)) {
+            subscription->member->latest = round->number;
+            g_ptr_array_add(round->ids, subscription->member->agent->id);
+        }
     }
+}
+
+/* Returns why, by id, for each who did not get it. */
+static json_t *deliver(const struct round *round)
+{
+    const struct posting *posting = round->posting;
+    if (round->ids->len == 0)
+        return json_object();
+    struct mail mail = {&event_mail, .arguments = {json_deep_copy(posting->event)}, posting->size,
+                        .cause.depth = posting->depth};
+    return mail_send_to_each(round->branch->worker, &mail, round->ids);
 }
 
 /* Returns the event's number. */
 static json_int_t record(struct board *board, const struct posting *posting)
 {
-    const json_t *known = posting->key ? archive_find(&board->history, posting->key) : NULL;
+    json_int_t next = board->latest + 1;
     json_int_t number =
-        known ? json_integer_value(json_object_get(known, "number")) : ++board->latest;
+        posting->key ? sightings_number(&board->sightings, posting->key, next) : next;
     json_object_set_new(posting->event, "number", json_integer(number));
-    if (!known)
-        archive_add(&board->history, json_deep_copy(posting->event), posting->size, posting->key);
+    if (number == next) {
+        board->latest = number;
+        archive_add(&board->history, json_deep_copy(posting->event), posting->size);
+    }
     return number;
 }
 
@@ -165,15 +174,17 @@ static void warn_of_failures(struct branch *branch, json_t *failed)
 json_t *board_publish(struct branch *branch, const struct posting *posting)
 {
     struct board *board = branch->board;
-    struct round round = {branch, posting, .failed = json_object()};
+    g_autoptr(GPtrArray) ids = g_ptr_array_new();
+    struct round round = {branch, posting, .ids = ids};
     pthread_mutex_lock(&board->lock);
     round.number = record(board, posting);
-    deliver_topic(board->by_type, "type", &round);
-    deliver_topic(board->by_sender, "sender", &round);
+    gather(board->by_type, "type", &round);
+    gather(board->by_sender, "sender", &round);
+    json_t *failed = deliver(&round);
     pthread_mutex_unlock(&board->lock);
-    warn_of_failures(branch, round.failed);
-    return json_pack("{sI sI so}", "number", round.number, "delivered", round.delivered, "failed",
-                     round.failed);
+    warn_of_failures(branch, failed);
+    return json_pack("{sI sI so}", "number", round.number, "delivered",
+                     (json_int_t)(ids->len - json_object_size(failed)), "failed", failed);
 }
 
 json_t *board_history(struct board *board, const struct event_filter *filter)

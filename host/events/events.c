@@ -207,7 +207,7 @@ json_t *events_history(struct agent *agent, const struct event_filter *filter)
 void events_keep(struct agent *agent, json_t *event, size_t size)
 {
     struct member *member = member_of(agent);
-    member->branch->forgotten += archive_add(&member->kept, event, size, NULL);
+    member->branch->forgotten += archive_add(&member->kept, event, size);
 }
 
 json_t *events_kept(struct agent *agent, const struct event_filter *filter, bool remove)

@@ -32,6 +32,8 @@ struct member {
 struct board *board_of(struct caucus_host *host);
 /* Tells this process from others on the same NATS. */
 const char *board_origin(const struct board *board);
+/* One more branch is about to hear other processes' publications. */
+void board_add_hearer(struct board *board);
 void board_subscribe(struct board *board, struct subscription *subscription);
 void board_unsubscribe(struct board *board, struct subscription *subscription);
 json_t *board_history(struct board *board, const struct event_filter *filter);

@@ -185,9 +185,11 @@ void remote_listen(struct member *member, bool listens)
         nats_unsubscribe(g_steal_pointer(&member->address));
         return;
     }
-    if (!branch->published)
+    if (!branch->published) {
+        board_add_hearer(branch->board);
         branch->published =
             nats_subscribe(branch->nats, PUBLISHED_SUBJECT, NULL, on_published, branch);
+    }
     g_autofree char *subject = subject_of(member->agent->id);
     if (!member->address)
         member->address = nats_subscribe(branch->nats, subject, QUEUE_GROUP, on_addressed, member);

@@ -210,6 +210,28 @@ describe("a full mailbox", function()
   end)
 end)
 
+describe("a large publication #threads", function()
+  it("counts once in the backlog, and each subscriber has its own table", function()
+    local scripts = { a = [[function on_start()
+      for round = 1, 3 do
+        say("sent " .. round, events.publish { type = "news", content = { ("x"):rep(600 << 10) } })
+        events.wait_idle()
+      end
+    end]] }
+    for i = 1, 6 do
+      scripts["b" .. i] = [[events.subscribe { type = "news" }
+        function on_event(event) assert(#table.remove(event.content) == 600 << 10) end]]
+    end
+    local run = crowd(scripts, { threads = 3, args = { "--max-backlog", "1" } })
+    for round = 1, 3 do
+      assert.are.same({ { number = round, delivered = 6, failed = {} } },
+        run.heard("sent " .. round))
+    end
+    assert.are.equal(0, run:stop())
+    assert.are.same({}, run:log "failed")
+  end)
+end)
+
 describe("the history", function()
   it("is read only after a whole number", function()
     local run = crowd { a = [[function on_start()
@@ -331,8 +353,8 @@ describe("events between processes #threads", function()
   local nats
   before_each(function() nats = support.nats() end)
 
-  local function start(scripts)
-    local run = crowd(scripts, { threads = 2, env = { NATS_URL = nats.url } })
+  local function start(scripts, args)
+    local run = crowd(scripts, { threads = 2, args = args, env = { NATS_URL = nats.url } })
     for id in pairs(scripts) do
       nats:wait_for_subscriber("caucus.events.agent." .. id:gsub("%.", "%%2E"):gsub(" ", "%%20"))
     end
@@ -387,6 +409,32 @@ describe("events between processes #threads", function()
     end]] }
     assert.are.same({ 50, 50, 50 }, { far.heard("b")[1], far.heard("c")[1], near.heard("d")[1] })
     assert.are.same({}, far:log "failed")
+  end)
+
+  it("get one number, though a loop hears them only after the history has moved on", function()
+    local run = start({
+      b = [[events.subscribe { sender = "far" }
+        function on_event(event)
+          if event.type == "news" then return say("b", event.number) end
+          say "held"
+          os.execute "until [ -e go ]; do sleep 0.01; done"
+        end]],
+      c = [[events.subscribe { type = "news" }
+        function on_event(event)
+          for _ = 1, 3 do events.publish { content = ("x"):rep(6 << 20) } end
+          say("c", event.number, #events.history { type = "news" })
+        end]],
+    }, { "--trusted", "--cpu-limit", "60" })
+    local function publish(number, type)
+      nats:publish("caucus.events.published",
+        { origin = "far", event = { type = type, name = "", sender = "far", number = number } })
+    end
+    publish(8, "hold")
+    run.heard "held"
+    publish(9, "news")
+    assert.are.same({ 2, 0 }, run.heard "c")
+    run.folder:write("go", "")
+    assert.are.same({ 2 }, run.heard "b")
   end)
 
   it("drop what is malformed, report an outage, and go on after it", function()
