@@ -1,9 +1,8 @@
 /* caucus delegate: sends a task to queues on RabbitMQ, and prints the answers. */
-#include <stdio.h>
 #include <string.h>
 
 #include "cli/cli.h"
-#include "core/bounds.h"
+#include "cli/io.h"
 #include "core/error.h"
 #include "core/host.h"
 #include "core/json.h"
@@ -42,6 +41,7 @@ static const struct option options[] = {
 struct errand {
     struct caucus_host *host;
     struct fan_out *fan_out;
+    GString *lines;
     struct caucus_error error;
 };
 
@@ -49,14 +49,9 @@ static json_t *read_payload(const struct delegate_options *chosen, struct caucus
 {
     if (chosen->input)
         return json_pack("{so}", "input", json_lossy_string(chosen->input));
-    if (strcmp(chosen->payload, "-") != 0)
-        return json_parse(chosen->payload, strlen(chosen->payload), error);
-    g_autofree char *text = g_malloc(MAX_MESSAGE_BYTES + 1);
-    size_t length = fread(text, 1, MAX_MESSAGE_BYTES + 1, stdin);
-    if (length <= MAX_MESSAGE_BYTES)
-        return json_parse(text, length, error);
-    fail(error, CAUCUS_TOO_LARGE, "it is larger than %d MiB", MAX_MESSAGE_BYTES / MEBIBYTE);
-    return NULL;
+    return g_str_equal(chosen->payload, "-")
+               ? cli_read_json("-", error)
+               : json_parse(chosen->payload, strlen(chosen->payload), error);
 }
 
 static void on_done(void *context, json_t *outcome, const struct caucus_error *error)
@@ -64,8 +59,8 @@ static void on_done(void *context, json_t *outcome, const struct caucus_error *e
     struct errand *errand = context;
     const json_t *replies = json_object_get(outcome, "replies");
     for (size_t i = 0; i < json_array_size(replies); i++) {
-        g_autofree char *line = json_to_text(json_array_get(replies, i));
-        puts(line);
+        json_write(errand->lines, json_array_get(replies, i));
+        g_string_append_c(errand->lines, '\n');
     }
     errand->fan_out = NULL;
     errand->error = error ? *error : (struct caucus_error){.code = CAUCUS_OK};
@@ -105,7 +100,8 @@ static enum exit_code run(struct invocation *invocation)
         return cli_usage_error(invocation, "give either --input or --payload");
     if (!invocation->config->amqp_url)
         return cli_usage_error(invocation, "AMQP_URL is not set");
-    struct errand errand = {0};
+    g_autoptr(GString) lines = g_string_new(NULL);
+    struct errand errand = {.lines = lines};
     if (!amqp_available(&errand.error))
         return cli_failure(&errand.error);
     json_auto_t *payload = read_payload(chosen, &errand.error);
@@ -116,7 +112,8 @@ static enum exit_code run(struct invocation *invocation)
     if (errand.host)
         delegate(&errand, invocation, payload);
     caucus_free(errand.host);
-    return errand.error.code == CAUCUS_OK ? EXIT_DONE : cli_failure(&errand.error);
+    enum exit_code code = cli_print(lines);
+    return errand.error.code == CAUCUS_OK ? code : cli_failure(&errand.error);
 }
 
 const struct command delegate_command = {

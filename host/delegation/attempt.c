@@ -73,6 +73,12 @@ static void publish(struct attempt *attempt)
                              .traceparent = attempt->terms->labels.traceparent,
                              .body = body,
                              .length = strlen(body)};
+    if (note.length > MAX_MESSAGE_BYTES) { /* escapes have made it so */
+        struct caucus_error error;
+        fail_as_oversized(&error, "task");
+        conclude(attempt, NULL, &error);
+        return;
+    }
     leave_unsent(attempt);
     g_hash_table_insert(depot->pending, (char *)note.correlation_id, attempt);
     amqp_order(depot->amqp, ORDER_PUBLISH, &note);
@@ -122,8 +128,7 @@ static void take_reply(struct depot *depot, enum amqp_news news, const struct am
         fail(&error, CAUCUS_NOT_FOUND, "there is no queue called '%s'",
              json_text_at(attempt->envelope, "agent"));
     else if (!note->body)
-        fail(&error, CAUCUS_TOO_LARGE, "the reply is larger than %d MiB",
-             MAX_MESSAGE_BYTES / MEBIBYTE);
+        fail_as_oversized(&error, "result");
     else
         result = reply_read(note->body, note->length, &error);
     conclude(attempt, result, result ? NULL : &error);
@@ -145,8 +150,7 @@ void attempts_hear(struct depot *depot, enum amqp_news news, const struct amqp_n
 static bool has_room(const struct depot *depot, size_t size, struct caucus_error *error)
 {
     if (size > MAX_MESSAGE_BYTES)
-        return fail(error, CAUCUS_TOO_LARGE, "the task is larger than %d MiB",
-                    MAX_MESSAGE_BYTES / MEBIBYTE);
+        return fail_as_oversized(error, "task");
     size_t room = (size_t)depot->worker->config->max_backlog * MEBIBYTE;
     return !depot->amqp || depot->unsent_bytes + amqp_backlog(depot->amqp) + size <= room ||
            fail(error, CAUCUS_OVERLOADED, "too much is waiting to go to RabbitMQ (--max-backlog)");

@@ -78,7 +78,7 @@ static void reply(const struct task *task, const json_t *result, const struct ca
         return;
     }
     struct caucus_error why;
-    fail(&why, CAUCUS_TOO_LARGE, "the result is larger than %d MiB", MAX_MESSAGE_BYTES / MEBIBYTE);
+    fail_as_oversized(&why, "result");
     reply(task, NULL, &why);
 }
 
@@ -105,7 +105,7 @@ static json_t *read_envelope(const struct amqp_note *note, struct caucus_error *
 {
     if (note->body)
         return json_parse(note->body, note->length, error);
-    fail(error, CAUCUS_TOO_LARGE, "the task is larger than %d MiB", MAX_MESSAGE_BYTES / MEBIBYTE);
+    fail_as_oversized(error, "task");
     return NULL;
 }
 

@@ -1,5 +1,6 @@
 #include "delegation/envelope.h"
 
+#include "core/bounds.h"
 #include "core/encoding.h"
 #include "core/error.h"
 #include "core/json.h"
@@ -54,9 +55,17 @@ char *reply_write(const json_t *result, const struct caucus_error *error)
     }
     /* Some callers look only at `error`. */
     json_auto_t *message = json_lossy_string(error->message);
-    json_auto_t *reply = json_pack("{ss sn sO sn sO}", "status", "error", "result", "error_message",
-                                   message, "extras", "error", message);
+    json_auto_t *reply =
+        json_pack("{ss sn sO sn sO ss*}", "status", "error", "result", "error_message", message,
+                  "extras", "error", message, "code",
+                  error->code == CAUCUS_TOO_LARGE ? caucus_code_name(error->code) : NULL);
     return json_to_text(reply);
+}
+
+bool fail_as_oversized(struct caucus_error *error, const char *what)
+{
+    return fail(error, CAUCUS_TOO_LARGE, "the %s is larger than %d MiB", what,
+                MAX_MESSAGE_BYTES / MEBIBYTE);
 }
 
 /* As Python judges it. */
@@ -73,7 +82,10 @@ json_t *reply_read(const char *text, size_t length, struct caucus_error *error)
     if (g_strcmp0(status, "error") == 0 || is_truthy(json_object_get(reply, "error"))) {
         const char *message = json_text_at(reply, "error_message");
         message = message ? message : json_text_at(reply, "error");
-        fail(error, CAUCUS_FAILED, "%s", message ? message : "the task failed, with no message");
+        bool too_large =
+            g_strcmp0(json_text_at(reply, "code"), caucus_code_name(CAUCUS_TOO_LARGE)) == 0;
+        fail(error, too_large ? CAUCUS_TOO_LARGE : CAUCUS_FAILED, "%s",
+             message ? message : "the task failed, with no message");
         return NULL;
     }
     if (g_strcmp0(status, "success") != 0) {

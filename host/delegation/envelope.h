@@ -1,6 +1,8 @@
 /* envelope.h: tasks and replies in the Sofias message format. Pure functions. */
 #pragma once
 
+#include <stdbool.h>
+
 #include <jansson.h>
 
 #include "caucus.h"
@@ -19,5 +21,9 @@ json_t *envelope_payload(const json_t *envelope, struct caucus_error *error);
 
 /* One of `result` and `error` is NULL. */
 char *reply_write(const json_t *result, const struct caucus_error *error);
-/* The result, or NULL with CAUCUS_FAILED for an error reply, or CAUCUS_BAD_REPLY. */
+/* The result, or NULL with CAUCUS_BAD_REPLY, or an error reply's CAUCUS_FAILED or CAUCUS_TOO_LARGE.
+ */
 json_t *reply_read(const char *text, size_t length, struct caucus_error *error);
+
+/* For a "task" or a "result" of over MAX_MESSAGE_BYTES. Returns false. */
+bool fail_as_oversized(struct caucus_error *error, const char *what);

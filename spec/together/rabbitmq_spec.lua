@@ -1,3 +1,4 @@
+local FULL_STDOUT = require("spec.support.caucus").FULL_STDOUT
 local crowd = require "spec.together.crowd"
 local support = require "spec.support"
 
@@ -178,6 +179,27 @@ describe("delegation over RabbitMQ #threads", function()
     assert.are.equal(0, caller:wait())
     assert.matches('"result":"done"', caller.stdout)
   end)
+
+  it("fails if it cannot print the answer", function()
+    start { brief = [[function on_task() return 1 end]] }
+    local caller = delegate({ "agent.brief", "--input", "x" }, { wrapper = FULL_STDOUT })
+    assert.are.equal(1, caller:wait())
+    assert.matches("cannot write the result", caller.stderr)
+  end)
+
+  if os.getenv "CAUCUS_SANITIZE" ~= "thread" then -- which is slow to read so much JSON
+    it("says that a task or a result is too large, and does not try it again", function()
+      local worker = start { wordy = [[
+        function on_task() say "ran" return ("x"):rep(9 << 20) end]] }
+      local run = start { a = [[function on_start()
+        say("task", delegation.call("agent.wordy", ("\1"):rep(2 << 20), { retries = 9 }))
+        say("result", delegation.call("agent.wordy", {}, { retries = 9 }))
+      end]] }
+      run.failed("task", "too_large", "the task is larger than 8 MiB")
+      run.failed("result", "too_large", "the result is larger than 8 MiB")
+      assert.are.same({ 1, 0 }, { #worker:output "ran", #worker:log "refused" })
+    end)
+  end
 
   it("keeps up its heartbeats during a long handler", function()
     local run = start { slow = [[function on_task() say "taken" caucus.sleep(6.5) end]] }
