@@ -133,7 +133,8 @@ static bool judge(struct redemption *redemption, const struct http_response *res
         redemption->outcome = CAUCUS_REDEEM_UNREACHABLE;
         redemption->error = *error;
         redemption->maybe_spent |= response->maybe_sent;
-        return error->code == CAUCUS_UNREACHABLE || error->code == CAUCUS_TIMEOUT;
+        return error->code == CAUCUS_UNREACHABLE || error->code == CAUCUS_REFUSED ||
+               error->code == CAUCUS_TIMEOUT;
     }
     json_auto_t *reply = json_parse(response->body, response->body_length, NULL);
     if (response->status / 100 == 2) {
@@ -151,6 +152,9 @@ static void on_response(void *context, const struct http_response *response)
 {
     struct redemption *redemption = context;
     if (!judge(redemption, response) || redemption->attempts == redemption->most_attempts) {
+        if (redemption->attempts > 1)
+            fail(&redemption->error, redemption->error.code, "%s, after %u attempts",
+                 redemption->error.message, redemption->attempts);
         loop_quit(redemption->loop);
         return;
     }

@@ -144,4 +144,10 @@ describe("caucus redeem", function()
       assert.are.equal(requests[1].body, requests[2].body)
     end
   end)
+
+  it("tries again while nothing listens", function()
+    local nobody = { url = "http://127.0.0.1:" .. support.free_port() }
+    assert.matches("connection refused, after 2 attempts",
+      redeem(nobody, { AGENT_CODE, "--attempts", "2" }).stderr)
+  end)
 end)
