@@ -27,6 +27,7 @@ static void release(struct assignment *assignment, const char *acknowledgement)
     list_remove(&member->assignments, &assignment->link);
     timer_stop(member->agent->worker->loop, &assignment->progress);
     turn_cancel(&assignment->turn);
+    nats_cancel(assignment->clock_request);
     ledger_entry_clear(&assignment->entry);
     json_decref(assignment->turn.context);
     json_decref(assignment->answer);
@@ -171,7 +172,8 @@ static void work(struct assignment *assignment)
                              action_names[assignment->turn.action], "status", "Thinking"),
                    NULL, "%s.%s.result.event.agent_working", prefix_of(member), assignment->job);
     record_beginning(assignment);
-    turn_begin(&assignment->turn, fmax(clock_wall() - assignment->receipt.stored_at, 0));
+    double age = puller_server_time(&member->tasks) - assignment->receipt.stored_at;
+    turn_begin(&assignment->turn, age > 0 ? age : 0); /* if it is unknown, the whole budget */
 }
 
 static void on_checked(struct ledger_entry *entry, bool answered)
@@ -185,6 +187,16 @@ static void on_checked(struct ledger_entry *entry, bool answered)
     } else {
         work(assignment);
     }
+}
+
+static void on_clock(void *context, const struct nats_message *reply,
+                     const struct caucus_error *error)
+{
+    (void)error;
+    struct assignment *assignment = context;
+    assignment->clock_request = NULL;
+    puller_read_clock(&assignment->member->tasks, reply);
+    ledger_check(&assignment->entry);
 }
 
 /* Receiving */
@@ -253,5 +265,9 @@ void assignment_receive(struct member *member, const struct nats_message *messag
     };
     list_append(&member->assignments, &assignment->link, assignment);
     report_later(assignment);
-    ledger_check(&member->ledger, &assignment->entry, message->subject, receipt.sequence);
+    ledger_entry_init(&assignment->entry, &member->ledger, message->subject, receipt.sequence);
+    if (isnan(puller_server_time(&member->tasks)))
+        assignment->clock_request = puller_ask_about_consumer(&member->tasks, on_clock, assignment);
+    else
+        ledger_check(&assignment->entry);
 }

@@ -36,8 +36,8 @@ bool action_parse(const char *name, enum action *action)
 
 static bool prepare_list(json_t *context, const char *key, struct caucus_error *error)
 {
-    const json_t *list = json_object_get(context, key);
-    if (list && !json_is_null(list))
+    const json_t *list = json_field(context, key);
+    if (list)
         return json_is_array(list) || fail(error, CAUCUS_INVALID, "%s is not a list", key);
     json_object_set_new(context, key, json_array());
     return true;

@@ -1,8 +1,10 @@
 #include "deliberation/jetstream.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "core/backoff.h"
+#include "core/clock.h"
 #include "core/error.h"
 #include "core/json.h"
 
@@ -65,6 +67,33 @@ bool receipt_parse(const char *reply, struct receipt *receipt)
     return true;
 }
 
+/* The server's clock */
+
+struct nats_request *puller_ask_about_consumer(struct puller *puller, nats_done *done,
+                                               void *context)
+{
+    g_autofree char *subject = g_strdup_printf("CONSUMER.INFO.%s.%s", puller->stream, puller->name);
+    return jetstream_ask(puller->nats, subject, NULL, done, context);
+}
+
+/* Before 2.10 a server does not tell the time, but does tell when it last delivered. */
+void puller_read_clock(struct puller *puller, const struct nats_message *reply)
+{
+    json_auto_t *consumer = reply ? json_parse(reply->data, reply->length, NULL) : NULL;
+    const char *text = json_text_at(json_object_get(consumer, "delivered"), "last_active");
+    double wall;
+    if (!text || !clock_parse(text, &wall))
+        return;
+    puller->clock_offset = wall - loop_steady(puller->loop);
+    puller->clock_trusted_until = loop_steady(puller->loop) + MINUTE;
+}
+
+double puller_server_time(const struct puller *puller)
+{
+    double now = loop_steady(puller->loop);
+    return now < puller->clock_trusted_until ? now + puller->clock_offset : NAN;
+}
+
 /* Pulling */
 
 static void let_go(struct puller *puller)
@@ -74,6 +103,7 @@ static void let_go(struct puller *puller)
     timer_stop(puller->loop, &puller->retry);
     puller->ready = false;
     puller->awaited = 0;
+    puller->clock_trusted_until = 0;
 }
 
 static void suffer(struct puller *puller, const char *problem)
@@ -171,8 +201,7 @@ static void find_consumer(struct timer *timer)
 {
     struct puller *puller = OWNER(timer, struct puller, retry);
     let_go(puller);
-    g_autofree char *subject = g_strdup_printf("CONSUMER.INFO.%s.%s", puller->stream, puller->name);
-    puller->request = jetstream_ask(puller->nats, subject, NULL, on_consumer, puller);
+    puller->request = puller_ask_about_consumer(puller, on_consumer, puller);
 }
 
 static void on_connection(struct nats_watcher *watcher)

@@ -65,6 +65,7 @@ struct puller {
     struct nats_subscription *inbox;
     unsigned awaited, failures;
     struct timer retry;
+    double clock_offset, clock_trusted_until; /* the server's clock less loop_steady; by that */
 };
 
 /* Both ignore a repeat. */
@@ -72,3 +73,11 @@ void puller_start(struct puller *puller);
 void puller_stop(struct puller *puller);
 /* Call when there is more room. */
 void puller_pull(struct puller *puller);
+
+/* The server's wall clock, which this machine's need not agree with. It errs only on the early
+ * side. NAN if it has not been read lately. */
+double puller_server_time(const struct puller *puller);
+/* To read it: ask just after a delivery, and pass on the reply, which may be NULL. */
+struct nats_request *puller_ask_about_consumer(struct puller *puller, nats_done *done,
+                                               void *context);
+void puller_read_clock(struct puller *puller, const struct nats_message *reply);

@@ -67,20 +67,25 @@ static void on_looked_up(void *context, const struct nats_message *reply,
     entry->checked(entry, json_object_get(json_object_get(found, "message"), "data") != NULL);
 }
 
-void ledger_check(struct ledger *ledger, struct ledger_entry *entry, const char *subject,
-                  uint64_t sequence)
+void ledger_entry_init(struct ledger_entry *entry, struct ledger *ledger, const char *subject,
+                       uint64_t sequence)
 {
     entry->ledger = ledger;
     entry->bucket = g_strdelimit(g_strconcat("nsed_proc_", ledger->agent->id, NULL), "-", '_');
     entry->key = g_strdup_printf("$KV.%s.%s-%" G_GUINT64_FORMAT "-%s", entry->bucket,
                                  ledger->agent->worker->config->nsed_stream, sequence, subject);
-    if (resting(ledger)) {
+}
+
+void ledger_check(struct ledger_entry *entry)
+{
+    if (resting(entry->ledger)) {
         entry->checked(entry, false);
         return;
     }
     g_autofree char *api = g_strconcat("STREAM.MSG.GET.KV_", entry->bucket, NULL);
-    entry->request = jetstream_ask(
-        ledger->nats, api, json_pack("{s:s}", "last_by_subj", entry->key), on_looked_up, entry);
+    entry->request =
+        jetstream_ask(entry->ledger->nats, api, json_pack("{s:s}", "last_by_subj", entry->key),
+                      on_looked_up, entry);
 }
 
 void ledger_record(const struct ledger_entry *entry)

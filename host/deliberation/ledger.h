@@ -21,8 +21,9 @@ struct ledger_entry {
     void (*checked)(struct ledger_entry *entry, bool answered);
 };
 
-/* Begins `entry`, and calls its `checked`, now or later, which may clear it. */
-void ledger_check(struct ledger *ledger, struct ledger_entry *entry, const char *subject,
-                  uint64_t sequence);
+void ledger_entry_init(struct ledger_entry *entry, struct ledger *ledger, const char *subject,
+                       uint64_t sequence);
+/* Calls its `checked`, now or later, which may clear it. */
+void ledger_check(struct ledger_entry *entry);
 void ledger_record(const struct ledger_entry *entry);
 void ledger_entry_clear(struct ledger_entry *entry);

@@ -34,7 +34,8 @@ struct assignment {
     struct member *member;
     char *job, *reply;
     struct receipt receipt;
-    double since; /* wall clock */
+    double since;                       /* wall clock */
+    struct nats_request *clock_request; /* or NULL */
     struct ledger_entry entry;
     struct turn turn; /* owns its context */
     /* One of these, from the end of the turn until NATS takes it. */

@@ -57,8 +57,7 @@ static void on_deadline(struct timer *timer)
     struct turn *turn = OWNER(timer, struct turn, deadline);
     struct caucus_error error;
     if (!turn->call)
-        fail(&error, CAUCUS_TIMEOUT,
-             "the phase is over: by this machine's clock, the task was sent %.1f s ago", turn->age);
+        fail(&error, CAUCUS_TIMEOUT, "the phase is over: the task was sent %.1f s ago", turn->age);
     else if (turn->limit < turn->agent->worker->config->time_limit)
         fail(&error, CAUCUS_TIMEOUT, "stopped after %.3g s, at the end of the phase's budget",
              turn->limit);

@@ -217,6 +217,22 @@ describe("a deliberating agent", function()
       assert.are.same({}, agent:output "proposing")
     end)
 
+    -- A sanitizer's runtime must be the first library that is loaded.
+    for _, skew in ipairs(require("spec.support.caucus").sanitized and {} or { "+1h", "-1h" }) do
+      it("goes by the server's clock if its own is off by " .. skew, function()
+        server:assign("late", "propose", context { phase_budget_remaining_secs = 0.0001 })
+        server:start_agent(AGENT, { env = support.merge(server.nats:environment(), {
+          LD_PRELOAD = "/usr/$LIB/faketime/libfaketimeMT.so.1",
+          FAKETIME = skew, FAKETIME_DONT_FAKE_MONOTONIC = "1", NO_FAKE_STAT = "1",
+        }) })
+        server:assign("j1", "propose", context { phase_budget_remaining_secs = 600 })
+        local stamp = server:wait_for(PROPOSAL).published_at_ms
+        assert.is_true(math.abs(stamp / 1000 - os.time()) > 3000)
+        assert.matches("the phase is over",
+          server:wait_for("nsed.late.result.1.lua-a.propose.failed").error)
+      end)
+    end
+
     it("acknowledges and counts malformed tasks, and answers none", function()
       local agent = server:start_agent(AGENT, { args = status.ARGS })
       local junk = {
