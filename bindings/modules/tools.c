@@ -122,6 +122,10 @@ static int read_located(lua_State *L)
 
 /* Searching. A model picks the pattern, and only a process can be stopped in the middle of one. */
 
+/* grep holds and prints a line of any length, so its memory is bounded, and its lines are cut to
+ * what a path and tools.lua's LINE_BYTES need. The arguments never become part of the command. */
+static const char SEARCH[] = "ulimit -v 524288 2>&-; /bin/grep \"$@\" | /usr/bin/cut -b -6144";
+
 static int push_search(lua_State *L, void *data)
 {
     const struct child_result *result = data;
@@ -148,16 +152,24 @@ static void cancel_search(void *child)
 /* grep(arguments, max_bytes, timeout) -> out, err, status, cut | nil, message, code. Yields. */
 static int grep(lua_State *L)
 {
-    struct child_request request = {.path = "/bin/grep",
+    struct child_request request = {.path = "/bin/bash",
                                     .environment = (const char *const[]){"LC_ALL", "C.UTF-8", NULL},
                                     .output_limit = check_bytes(L, 2),
                                     .cut_at_limit = true};
     double timeout = check_seconds(L, 3);
     lua_settop(L, 1);
-    request.arguments = to_text_list(L, "the search");
+    const char *const *given = to_text_list(L, "the search");
     struct wait *wait = wait_begin(L);
+    GStrvBuilder *builder = g_strv_builder_new();
+    g_strv_builder_add_many(builder, "bash", "--norc", "-p", "-o", "pipefail", "-c", SEARCH, "grep",
+                            NULL);
+    g_strv_builder_addv(builder, (const char **)given);
+    char **arguments = g_strv_builder_end(builder);
+    g_strv_builder_unref(builder);
+    request.arguments = (const char *const *)arguments;
     struct caucus_error error;
     struct child *child = child_start(script_of(L)->loop, &request, on_searched, wait, &error);
+    g_strfreev(arguments);
     if (!child)
         wait_fail(wait, &error);
     return wait_suspend(L, cancel_search, child, timeout);

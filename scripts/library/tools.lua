@@ -5,7 +5,7 @@ local json = require "caucus.json"
 
 local tools = {}
 
-local STDERR_BYTES = 64 * 1024
+local STDERR_BYTES, LINE_BYTES = 64 * 1024, 2000
 
 ---@param options tools.ReadOptions | tools.GrepOptions
 ---@param keys string[]
@@ -80,7 +80,7 @@ local function grep_command(arguments, places)
   if type(pattern) ~= "string" or pattern:find("\0", 1, true) then return nil end
   -- -r follows no link that it meets. Without -a, one stray byte hides a line.
   -- -Z ends a file's name with a NUL, which no name can hold.
-  local command = { "grep", "-rEnHaZ", "--devices=skip", "--regexp=" .. pattern }
+  local command = { "-rEnHaZ", "--devices=skip", "--regexp=" .. pattern }
   if arguments.case_insensitive == true then table.insert(command, "-i") end
   if type(include) == "string" and include ~= "" then
     if include:find("\0", 1, true) then return nil end
@@ -98,7 +98,13 @@ end
 ---@return boolean more
 local function readable_matches(roots, output, most)
   local lines, readable, seen = {}, {}, {}
-  for path, rest in output:gmatch "([^\0]*)\0([^\n]*)\n" do
+  local at = 1
+  while true do
+    -- Anchored, or an unfinished last line would be tried again from each of its bytes.
+    local path, rest, after = output:match("^([^\0]*)\0([^\n]*)\n()", at)
+    if not path then return lines, false end
+    at = after
+    if #rest > LINE_BYTES then rest = rest:sub(1, LINE_BYTES) .. " [line cut]" end
     if readable[path] == nil then readable[path] = find(roots, path) ~= nil end
     local line = path .. ":" .. rest
     if readable[path] and not seen[line] then -- one root may lie within another
@@ -106,7 +112,6 @@ local function readable_matches(roots, output, most)
       lines[#lines + 1], seen[line] = native.valid_text(line), true
     end
   end
-  return lines, false
 end
 
 local GREP_PARAMETERS = {
@@ -180,7 +185,7 @@ function tools.grep_search(options)
       end
       local lines, more = readable_matches(roots, output, most)
       local page = page_of(arguments, lines, most)
-      page.truncated, page.stderr = cut or more, complaint
+      page.truncated, page.stderr = cut or more or status > 1, complaint
       return page
     end,
   }

@@ -122,7 +122,7 @@ describe("caucus.tools", function()
         { pattern = "^beta$", case_insensitive = true, path = "a.md" },
         { pattern = "SECRET" },
         { pattern = "(" },
-        { pattern = "--version" },
+        { pattern = "--version|$(echo alpha)|`echo alpha`" },
       }))
     assert.are.equal(3, all.total_matches)
     assert.are.equal(folder:path "agent/docs/a.md" .. ":3:alpha again", second.matches)
@@ -150,6 +150,21 @@ describe("caucus.tools", function()
     local few =
       run("grep_search", "roots = { 'agent/docs' }, max_bytes = 500", { { pattern = "row" } })[1]
     assert.is_true(few.truncated and few.total_matches > 0 and few.total_matches < 20)
+  end)
+
+  it("cuts a huge line, and finds what follows it", function()
+    folder:write("agent/docs/min.js", ("x"):rep(3 << 20) .. "needle\nneedle too\n")
+    local page = run("grep_search", "roots = { 'agent/docs' }", { { pattern = "needle" } })[1]
+    local path = folder:path "agent/docs/min.js"
+    assert.are.equal(
+      ("%s:1:%s [line cut]\n%s:2:needle too"):format(path, ("x"):rep(1998), path), page.matches)
+    assert.is_false(page.truncated)
+  end)
+
+  it("gives up on a line that would fill the memory", function()
+    support.output_of { "truncate", "-s", "2G", folder:path "agent/docs/disk.img" }
+    assert.matches("^GREP_PROCESS_ERROR.*memory exhausted",
+      run("grep_search", "roots = { 'agent/docs' }, timeout = 99", { { pattern = "needle" } })[1])
   end)
 
   it("stops a search at its timeout", function()
