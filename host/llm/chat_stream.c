@@ -5,6 +5,8 @@
 #include "core/error.h"
 #include "core/json.h"
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 enum { MAX_TOOL_CALLS = 256 };
 
 struct tool_call {
@@ -13,6 +15,7 @@ struct tool_call {
 
 struct chat_stream {
     GString *line, *event; /* each as far as it has come */
+    bool begun;            /* a line has ended */
     bool after_return;     /* so a line feed now belongs to the same line end */
     GString *text, *refusal;
     GArray *tool_calls;
@@ -73,8 +76,8 @@ static void append_field(GString *text, const json_t *object, const char *key)
 
 static void keep_fact(struct chat_stream *stream, const json_t *object, const char *key)
 {
-    json_t *value = json_object_get(object, key);
-    if (value && !json_is_null(value))
+    json_t *value = json_field(object, key);
+    if (value)
         json_object_set(stream->facts, key, value);
 }
 
@@ -140,7 +143,10 @@ static void end_event(struct chat_stream *stream)
 
 static void end_line(struct chat_stream *stream)
 {
-    const GString *line = stream->line;
+    GString *line = stream->line;
+    if (!stream->begun && g_str_has_prefix(line->str, BYTE_ORDER_MARK))
+        g_string_erase(line, 0, strlen(BYTE_ORDER_MARK));
+    stream->begun = true;
     if (line->len == 0) {
         end_event(stream);
     } else if (g_str_has_prefix(line->str, "data:")) {

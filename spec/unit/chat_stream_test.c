@@ -34,7 +34,7 @@ static void test_any_pieces_give_the_text_and_any_cut_an_error(void)
     for (int round = 0; round < ROUNDS; round++) {
         const char *line_end = (const char *[]){"\n", "\r\n", "\r"}[round % 3];
         g_autoptr(GString) text = g_string_new(NULL);
-        g_autoptr(GString) body = g_string_new(NULL);
+        g_autoptr(GString) body = g_string_new(round % 2 ? "\xef\xbb\xbf" : "");
         for (int left = g_rand_int_range(random, 1, 20); left > 0; left--) {
             const char *word = words[g_rand_int_range(random, 0, G_N_ELEMENTS(words))];
             g_string_append(text, word);
