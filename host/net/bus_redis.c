@@ -51,8 +51,8 @@ static struct redis_bus *redis_bus_of(struct bus *bus)
 
 static struct redis *open_connection(struct redis_bus *self, struct redis_listener listener)
 {
-    if (!self->tls && g_str_equal(self->bus.outage.url->scheme, "rediss"))
-        self->tls = tls_client_context(self->config->ca_file);
+    if (!self->tls)
+        self->tls = redis_tls(self->bus.outage.url, self->config->ca_file);
     return redis_new(self->bus.loop, self->bus.outage.url, self->tls, listener);
 }
 

@@ -167,6 +167,9 @@ static bool on_reply(void *context, const redisReply *reply, struct caucus_error
     if (!redis->unanswered.length)
         return fail(error, CAUCUS_BAD_REPLY, "the server sent a reply that nobody asked for");
     answer(redis, reply);
+    /* After a failover the name leads to the new primary, but only a new connection follows it. */
+    if (reply->type == REDIS_REPLY_ERROR && strstr(reply->str, "READONLY "))
+        return fail(error, CAUCUS_UNREACHABLE, "the server has become a replica");
     return redis->state != STATE_GREETING || check_greeting(redis, reply, error);
 }
 
@@ -207,6 +210,11 @@ static void on_timer(struct timer *timer)
         on_failed(redis, &error);
         break;
     }
+}
+
+SSL_CTX *redis_tls(const struct url *url, const char *ca_file)
+{
+    return g_str_equal(url->scheme, "rediss") ? tls_client_context(ca_file) : NULL;
 }
 
 struct redis *redis_new(struct loop *loop, const struct url *url, SSL_CTX *tls,

@@ -20,7 +20,9 @@ struct redis_listener {
     void *context;
 };
 
-/* Borrows `url`, and `tls`, which is NULL for plain text. */
+/* NULL for plain text. Slow, so share it among connections, and end it with SSL_CTX_free. */
+SSL_CTX *redis_tls(const struct url *url, const char *ca_file);
+/* Borrows `url` and `tls`. */
 struct redis *redis_new(struct loop *loop, const struct url *url, SSL_CTX *tls,
                         struct redis_listener listener);
 /* Gives each unanswered command a NULL reply. Accepts NULL. */

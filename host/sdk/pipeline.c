@@ -35,11 +35,9 @@ static void complete(json_t *task, json_t *id)
 {
     static const char *const tables[] = {"job_data", "output_ptr", "task_metadata"};
     json_object_set(task, "task_id", id);
-    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
-        const json_t *value = json_object_get(task, tables[i]);
-        if (!value || json_is_null(value))
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+        if (!json_field(task, tables[i]))
             json_object_set_new(task, tables[i], json_object());
-    }
 }
 
 /* Takes `fields`, which are laid over the defaults. */

@@ -258,9 +258,7 @@ static void *create_site(void *owner)
     const struct url *url = worker->config->task_redis_url;
     struct site *site = g_new(struct site, 1);
     *site = (struct site){.worker = worker,
-                          .tls = g_str_equal(url->scheme, "rediss")
-                                     ? tls_client_context(worker->config->ca_file)
-                                     : NULL,
+                          .tls = redis_tls(url, worker->config->ca_file),
                           .outage = {.log = worker->log, .name = "Redis for tasks", .url = url}};
     site->blocking = connect_site(site);
     site->commands = connect_site(site);

@@ -139,6 +139,23 @@ describe("the SDK's task queue", function()
     assert.are.same({}, redis:command("KEYS", "*"))
   end)
 
+  it("dials again when its Redis has become a replica, and loses no result", function()
+    local agent = start [[
+      function on_data()
+        print "took"
+        while not io.open("go") do caucus.sleep(0.005) end
+        return {}
+      end]]
+    push { task_id = "held" }
+    agent:wait_for_output "took"
+    redis:command("REPLICAOF", "127.0.0.1", support.free_port())
+    agent.folder:save("go", "")
+    agent:wait_for_log "has become a replica"
+    redis:command("REPLICAOF", "NO", "ONE")
+    assert.are.equal("held", next_result().task_id)
+    assert.are.same({}, redis:command("KEYS", "*"))
+  end)
+
   it("does not take a Redis that is loading its data for one that refuses the login", function()
     redis = support.redis {
       args = { "--key-load-delay", 100000, "--loading-process-events-interval-bytes", 1024 } }
