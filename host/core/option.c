@@ -69,11 +69,13 @@ static bool set_switch(bool *field, const char *text, struct caucus_error *error
     return true;
 }
 
-static bool set_count(unsigned *field, const char *text, struct caucus_error *error)
+static bool set_count(unsigned *field, const char *text, bool zero_allowed,
+                      struct caucus_error *error)
 {
     guint64 count;
-    if (!g_ascii_string_to_unsigned(text, 10, 1, G_MAXINT, &count, NULL))
-        return fail(error, CAUCUS_INVALID, "'%s' is not a whole number above zero", text);
+    if (!g_ascii_string_to_unsigned(text, 10, !zero_allowed, G_MAXINT, &count, NULL))
+        return fail(error, CAUCUS_INVALID, "'%s' is not a whole number%s", text,
+                    zero_allowed ? "" : " above zero");
     *field = (unsigned)count;
     return true;
 }
@@ -107,7 +109,7 @@ static bool set_field(const struct option *option, void *field, const char *text
     g_autofree char *word = g_strstrip(g_strdup(text));
     switch (option->kind) {
     case OPTION_SWITCH: return set_switch(field, word, error);
-    case OPTION_COUNT: return set_count(field, word, error);
+    case OPTION_COUNT: return set_count(field, word, g_strcmp0(option->initial, "0") == 0, error);
     case OPTION_SECONDS: return set_seconds(field, word, true, error);
     case OPTION_PERIOD: return set_seconds(field, word, false, error);
     case OPTION_CHOICE: return set_choice(option->choices, field, word, error);

@@ -12,7 +12,7 @@ enum option_kind {
     OPTION_TEXT,    /* char *, NULL until set */
     OPTION_LIST,    /* GPtrArray * of char *, never NULL; the flag may be repeated */
     OPTION_PAIRS,   /* the same, each KEY=VALUE */
-    OPTION_COUNT,   /* unsigned, above zero */
+    OPTION_COUNT,   /* unsigned, above zero unless `initial` is "0" */
     OPTION_SECONDS, /* double, zero or more */
     OPTION_PERIOD,  /* double, above zero */
     OPTION_CHOICE,  /* unsigned: an index into `choices` */

@@ -35,7 +35,7 @@ static void count(struct fabric *fabric, bool published)
     if (published)
         fabric->records_published++;
     else if (fabric->records_dropped++ == 0 && !fabric->identity)
-        log_write(fabric->log, CAUCUS_WARN, NULL,
+        log_write(fabric->log, CAUCUS_INFO, NULL,
                   "no trace records are published, since there is no NATS_CREDS to sign them with");
 }
 

@@ -87,7 +87,7 @@ static bool read_response(struct completion *completion, const struct http_respo
         return response->status / 100 == 2 ? read_success(completion, response, error)
                                            : read_refusal(response, error);
     *error = *response->error;
-    return error->code == CAUCUS_UNREACHABLE || error->code == CAUCUS_REFUSED;
+    return error->code == CAUCUS_UNREACHABLE;
 }
 
 static void on_response(void *context, const struct http_response *response)

@@ -191,7 +191,7 @@ void http_slot_explain(const struct http_slot *slot, CURLcode result, struct cau
     long cause = 0;
     curl_easy_getinfo(slot->easy, CURLINFO_OS_ERRNO, &cause);
     if (result == CURLE_COULDNT_CONNECT && cause == ECONNREFUSED)
-        fail(error, CAUCUS_REFUSED, "connection refused");
+        fail(error, CAUCUS_UNREACHABLE, "connection refused");
     else if (result == CURLE_COULDNT_CONNECT && cause)
         fail(error, CAUCUS_UNREACHABLE, "cannot connect: %s", g_strerror((int)cause));
     else if (slot->header_count > MOST_HEADERS)

@@ -187,8 +187,7 @@ static void try_next_address(struct timer *timer)
             timer_start(stream->loop, timer, ADDRESS_SECONDS);
         return;
     }
-    fail_stream(stream, stream->status == UV_ECONNREFUSED ? CAUCUS_REFUSED : CAUCUS_UNREACHABLE,
-                uv_strerror(stream->status));
+    fail_stream(stream, CAUCUS_UNREACHABLE, uv_strerror(stream->status));
 }
 
 static void on_lookup(uv_getaddrinfo_t *lookup, int status, struct addrinfo *addresses)

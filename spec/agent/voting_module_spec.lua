@@ -83,7 +83,7 @@ describe("the voting module", function()
     local elect = 'print(voting.elect { peers = { "a" }, timeout = 2 })'
     assert.are.same({ "nil\tNo.\trefused" }, printed(elect))
     service:stop()
-    assert.matches("connection refused\trefused$", printed(elect)[1])
+    assert.matches("connection refused\tunreachable$", printed(elect)[1])
   end)
 
   it("submits a vote, once", function()

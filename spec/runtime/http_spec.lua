@@ -104,7 +104,7 @@ describe("caucus.http", function()
       fails("", "unreachable", http.get(url .. "/cut"))
       fails("100 bytes", "too_large",
         http.get(url .. "/big", { max_response = 100, timeout = math.huge }))
-      fails("refused", "refused", http.get(caucus.settings.down))
+      fails("refused", "unreachable", http.get(caucus.settings.down))
     ]], server, { args = { "--set=down=http://127.0.0.1:" .. support.free_port() } })
   end)
 
