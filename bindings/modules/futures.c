@@ -170,11 +170,20 @@ static struct future *future_at(lua_State *L, int position)
     return future;
 }
 
+static bool may_lead_back(const struct call *call)
+{
+    return call && (call == call->script->current ||
+                    (call->wait.pending && call->wait.cancel == end_vigil));
+}
+
 /* Whether the list has the running function, or one that cannot go on until that has ended. */
 static bool is_circular(lua_State *L)
 {
     const struct call *current = script_of(L)->current;
-    if (current->body != run_function)
+    bool suspect = false; /* most waits need no walk, which is as long as the chain of waiters */
+    for (int i = (int)lua_rawlen(L, LIST); i > 0 && !suspect; i--)
+        suspect = may_lead_back(future_at(L, i)->call);
+    if (!suspect || current->body != run_function)
         return false;
     g_autoptr(GHashTable) held_up = g_hash_table_new(NULL, NULL);
     GQueue unexplored = G_QUEUE_INIT;

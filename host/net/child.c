@@ -6,12 +6,14 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "core/error.h"
+#include "core/text.h"
 
 enum { READ_BYTES = 64 * 1024 };
 
@@ -197,12 +199,22 @@ static bool open_input(struct child *child, const struct child_request *request)
     return file >= 0 && count >= 0;
 }
 
+/* Not g_environ_setenv, which searches the whole list each time. */
 static char **make_environment(const struct child_request *request)
 {
-    char **environment = request->inherited ? g_strdupv(request->inherited) : g_new0(char *, 1);
-    for (const char *const *pair = request->environment; pair && *pair; pair += 2)
-        environment = g_environ_setenv(environment, pair[0], pair[1], TRUE);
-    return environment;
+    g_autoptr(GStrvBuilder) lines = g_strv_builder_new();
+    g_autoptr(GHashTable) given = text_table_new();
+    for (const char *const *pair = request->environment; pair && *pair; pair += 2) {
+        g_autofree char *line = g_strconcat(pair[0], "=", pair[1], NULL);
+        if (g_hash_table_add(given, (char *)pair[0]))
+            g_strv_builder_add(lines, line);
+    }
+    for (char **line = request->inherited; line && *line; line++) {
+        g_autofree char *name = g_strndup(*line, strcspn(*line, "="));
+        if (!g_hash_table_contains(given, name))
+            g_strv_builder_add(lines, *line);
+    }
+    return g_strv_builder_end(lines);
 }
 
 static bool spawn(struct child *child, const struct child_request *request)

@@ -59,6 +59,8 @@ describe("caucus.run", function()
       assert(caucus.store.set("key", 1))
       same("|kept|added\n", caucus.run({ "sh", "-c", 'echo "$VOTING_TOKEN|$KEPT|$ADDED"' },
         { env = { ADDED = "added" } }).stdout)
+      same("1\nnew\n", caucus.run({ "sh", "-c", "grep -zc ^KEPT= /proc/$$/environ; echo $KEPT" },
+        { env = { KEPT = "new" } }).stdout)
       same("0\n1\n2\n", caucus.run({ "sh", "-c", "ls /proc/$$/fd; true" }).stdout)
     ]], allowing { env = { VOTING_TOKEN = "secret-token", KEPT = "kept" } })
   end)
