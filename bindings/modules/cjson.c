@@ -10,8 +10,10 @@
 #include "modules/modules.h"
 #include "runtime/arguments.h"
 #include "runtime/guard.h"
+#include "runtime/json_weight.h"
 
 enum { MAX_DEPTH = 1000, BYTES_PER_VALUE = 2 };
+static const size_t LOAN_BYTES = SIZE_MAX / 4;
 
 /* The upvalues of each function. */
 #define STOCK lua_upvalueindex(1)
@@ -24,6 +26,23 @@ static int call_stock(lua_State *L)
     lua_insert(L, 1);
     lua_call(L, lua_gettop(L) - 1, LUA_MULTRET);
     return lua_gettop(L);
+}
+
+/* lua-cjson loses its buffer if Lua is refused memory, so the limit waits until it has returned. */
+static int call_stock_on_loan(lua_State *L)
+{
+    struct guard *guard = &script_of(L)->guard;
+    lua_pushvalue(L, STOCK);
+    lua_insert(L, 1);
+    guard_lend(guard, LOAN_BYTES);
+    int status = lua_pcall(L, lua_gettop(L) - 1, 1, 0);
+    guard_reclaim(guard, LOAN_BYTES);
+    if (status != LUA_OK)
+        return lua_error(L);
+    if (guard->used > guard->allowed)
+        lua_newtable(L); /* this collects, and meets the limit if that does not help */
+    lua_settop(L, 1);
+    return 1;
 }
 
 struct measure {
@@ -80,14 +99,19 @@ static int encode(lua_State *L)
     lua_pop(L, 3);
     if (lua_gettop(L) == 1)
         measure_value(L, &measure, 1);
-    return call_stock(L);
+    return call_stock_on_loan(L);
 }
 
 static int decode(lua_State *L)
 {
-    if (lua_type(L, 1) == LUA_TSTRING && lua_rawlen(L, 1) > MAX_JSON_BYTES)
+    size_t length;
+    const char *text = luaL_checklstring(L, 1, &length);
+    if (length > MAX_JSON_BYTES)
         raise_error(L, "JSON is larger than %d MiB", MAX_JSON_BYTES / MEBIBYTE);
-    return call_stock(L);
+    struct caucus_error error;
+    if (!json_could_fit(L, text, length, &error))
+        raise_error(L, "%s", error.message);
+    return call_stock_on_loan(L);
 }
 
 static int set_depth(lua_State *L)

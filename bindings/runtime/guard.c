@@ -45,8 +45,8 @@ void guard_lend(struct guard *guard, size_t bytes)
 void guard_reclaim(struct guard *guard, size_t bytes)
 {
     guard->allowed -= bytes;
-    if (bytes > 0)
-        guard->crowded_at = MIN(guard->crowded_at, guard->allowed / 2);
+    if (bytes > 0 && guard->crowded_at > guard->allowed) /* it was set during the loan */
+        guard->crowded_at = guard->allowed / 2;
 }
 
 /* The innermost line of Lua, when the overrun is first noticed. */

@@ -1,4 +1,5 @@
 local script = require "spec.runtime.script"
+local support = require "spec.support"
 
 local SLOW = { args = { "--cpu-limit=60" } }
 
@@ -101,6 +102,20 @@ describe("cjson", function()
       fails("Expected", nil, safe.new().decode "{")
       same("[true]", safe.encode { true })
     ]]
+  end)
+
+  it("is stopped at the memory limit, and loses no memory there", function()
+    local agent = script.run([[
+      local cjson, pad = require "cjson", {}
+      raises("--memory-limit", cjson.decode, "[" .. ("[],"):rep(5e5) .. "0]")
+      local text, list = '["' .. ("x"):rep(3e6) .. '"]', { ("x"):rep(3e6) }
+      for i = 1, 80 do pad[i] = ("y"):rep(1e5) end
+      for _ = 1, 40 do
+        fails("--memory-limit", "limit", caucus.spawn(cjson.decode, text):wait())
+        fails("--memory-limit", "limit", caucus.spawn(cjson.encode, list):wait())
+      end
+    ]], { args = { "--memory-limit=16", "--cpu-limit=20" } })
+    assert.is_true(support.sanitized or agent:resident_kib() < 100 * 1024)
   end)
 
   it("refuses what would hang or exhaust the host", function()
