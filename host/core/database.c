@@ -131,7 +131,7 @@ static int inspect(struct database *database, const struct schema *schema)
     int version = number_from(database, "PRAGMA user_version");
     bool ours = number_from(database, "PRAGMA application_id") == schema->application_id;
     bool empty = number_from(database, "SELECT count(*) FROM sqlite_schema") == 0;
-    bool sound = number_from(database, "SELECT quick_check = 'ok' FROM pragma_quick_check(1)");
+    bool sound = number_from(database, "SELECT quick_check = 'ok' FROM pragma_quick_check");
     execute(database, "COMMIT");
 
     struct caucus_error *failure = &database->failure;
