@@ -61,8 +61,16 @@ static void add_identity(json_t *agent, const json_t *metadata, const char *addr
     json_object_set_new(agent, "verified", json_boolean(registration_verifies(metadata, address)));
 }
 
-/* NULL if the record lacks something that the protocol requires. */
-static json_t *read_agent(const json_t *info)
+/* An address outside the protocol's own is taken only by name, so that a stranger cannot choose
+ * where a prompt is published. */
+static bool is_wanted(const char *target, const char *address, const char *kind)
+{
+    return g_strcmp0(target, address) == 0 ||
+           (g_str_has_prefix(address, ADDRESS_PREFIX) && (!target || g_str_equal(target, kind)));
+}
+
+/* NULL if the record lacks something that the protocol requires, or is not wanted. */
+static json_t *read_agent(const json_t *info, const char *target)
 {
     const json_t *metadata = json_object_get(info, "metadata"), *endpoint = prompt_endpoint(info);
     const json_t *limits = json_object_get(endpoint, "metadata");
@@ -70,7 +78,7 @@ static json_t *read_agent(const json_t *info)
     const char *kind = filled_text_at(metadata, "agent"),
                *owner = filled_text_at(metadata, "owner");
     if (!address || !nats_is_plain_subject(address) || !kind || !owner ||
-        !filled_text_at(metadata, "protocol_version"))
+        !filled_text_at(metadata, "protocol_version") || !is_wanted(target, address, kind))
         return NULL;
 
     g_auto(GStrv) tokens = g_strsplit(address, ".", 0);
@@ -164,14 +172,13 @@ static void on_record(void *context, const struct nats_message *message)
         return;
     }
     json_auto_t *info = json_parse(message->data, message->length, NULL);
-    json_auto_t *agent = read_agent(info);
+    json_auto_t *agent = read_agent(info, discovery->target);
     if (!agent)
         return;
-    const char *address = json_text_at(agent, "address"), *target = discovery->target;
-    if (g_strcmp0(target, address) == 0)
+    const char *address = json_text_at(agent, "address");
+    if (g_strcmp0(discovery->target, address) == 0)
         finish(discovery, agent, NULL);
-    else if (g_str_has_prefix(address, ADDRESS_PREFIX) &&
-             (!target || g_str_equal(target, json_text_at(agent, "kind"))))
+    else
         keep(discovery, agent, address, message->length);
 }
 

@@ -77,62 +77,62 @@ static bool is_time(const char *text)
     return g_str_equal(text + (decimals ? decimals + 1 : 0), "Z");
 }
 
-static bool is_signature(const char *text)
-{
-    unsigned char signature[NKEY_SIGNATURE_BYTES];
-    return signature_read(text, signature);
-}
-
 static bool malformed(struct caucus_error *error, const char *part)
 {
     return fail(error, CAUCUS_INVALID, "malformed " SENDER_HEADER " header: bad %s", part);
 }
 
-static bool check_fields(const json_t *header, struct caucus_error *error)
+/* What a header holds. Only the account and the user are required without a signature. */
+struct fields {
+    struct claim claim;
+    const char *name;
+    bool is_signed;
+    unsigned char signature[NKEY_SIGNATURE_BYTES];
+};
+
+static bool read_fields(const json_t *header, struct fields *fields, struct caucus_error *error)
 {
-    static const struct {
-        const char *key;
-        bool (*is_good)(const char *text);
-        bool with_signature;
-    } fields[] = {{"name", is_name, false},
-                  {"sub", nats_is_subject, true},
-                  {"ts", is_time, true},
-                  {"nonce", is_nonce, true},
-                  {"sig", is_signature, true}};
-    if (!is_agent_id(json_text_at(header, "account"), json_text_at(header, "user")))
+    struct claim *claim = &fields->claim;
+    *claim = (struct claim){json_text_at(header, "account"), .user = json_text_at(header, "user")};
+    if (!is_agent_id(claim->account, claim->user))
         return malformed(error, "account or user");
-    bool is_signed = json_object_get(header, "sig");
-    for (size_t i = 0; i < G_N_ELEMENTS(fields); i++) {
-        const char *text = json_text_at(header, fields[i].key);
-        bool due =
-            json_object_get(header, fields[i].key) || (is_signed && fields[i].with_signature);
-        if (due && !(text && fields[i].is_good(text)))
-            return malformed(error, fields[i].key);
+    const json_t *signature = json_object_get(header, "sig");
+    fields->is_signed = signature != NULL;
+    const struct {
+        const char *key, **text;
+        bool (*is_good)(const char *text);
+        bool required;
+    } texts[] = {{"name", &fields->name, is_name, false},
+                 {"sub", &claim->subject, nats_is_subject, fields->is_signed},
+                 {"ts", &claim->time, is_time, fields->is_signed},
+                 {"nonce", &claim->nonce, is_nonce, fields->is_signed}};
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
+        const json_t *value = json_object_get(header, texts[i].key);
+        const char *text = *texts[i].text = json_text(value);
+        if ((value || texts[i].required) && !(text && texts[i].is_good(text)))
+            return malformed(error, texts[i].key);
     }
-    return true;
+    return !signature || signature_read(json_text(signature), fields->signature) ||
+           malformed(error, "sig");
 }
 
-static bool verify(const json_t *header, const struct signed_message *message,
+static bool verify(const struct fields *fields, const struct signed_message *message,
                    struct nonces *nonces, double wall, struct caucus_error *error)
 {
-    struct claim claim = {json_text_at(header, "account"), json_text_at(header, "user"),
-                          json_text_at(header, "sub"), json_text_at(header, "ts"),
-                          json_text_at(header, "nonce")};
+    const struct claim *claim = &fields->claim;
     double signed_at;
-    if (!clock_parse(claim.time, &signed_at))
+    if (!clock_parse(claim->time, &signed_at))
         return malformed(error, "ts");
     if (fabs(signed_at - wall) > WINDOW_SECONDS)
         return fail(error, CAUCUS_DENIED, "its time is more than %d s from ours", WINDOW_SECONDS);
-    if (!g_str_equal(claim.subject, message->subject))
+    if (!g_str_equal(claim->subject, message->subject))
         return fail(error, CAUCUS_DENIED, "it was signed for another subject");
 
-    unsigned char signature[NKEY_SIGNATURE_BYTES];
-    signature_read(json_text_at(header, "sig"), signature);
-    g_autofree char *lines = claim_to_sign(&claim, message->data, message->length);
-    if (!nkey_verify(claim.user, lines, strlen(lines), signature))
+    g_autofree char *lines = claim_to_sign(claim, message->data, message->length);
+    if (!nkey_verify(claim->user, lines, strlen(lines), fields->signature))
         return fail(error, CAUCUS_DENIED, "its signature is wrong");
     nonces_expire(nonces, wall);
-    return remember(nonces, &claim, signed_at + WINDOW_SECONDS) ||
+    return remember(nonces, claim, signed_at + WINDOW_SECONDS) ||
            fail(error, CAUCUS_DENIED, "it is a replay");
 }
 
@@ -150,14 +150,20 @@ bool sender_check(const struct signed_message *message, struct nonces *nonces, d
         return malformed(error, header ? "v" : "JSON");
     if (json_number_value(version) != 1)
         return true;
-    bool is_signed = json_object_get(header, "sig");
-    if (!check_fields(header, error) ||
-        (is_signed && !verify(header, message, nonces, wall, error)))
+    struct fields fields;
+    if (!read_fields(header, &fields, error) ||
+        (fields.is_signed && !verify(&fields, message, nonces, wall, error)))
         return false;
-    const char *account = json_text_at(header, "account"), *user = json_text_at(header, "user");
-    *sender = json_pack("{ss ss++ ss ss ss*}", "trust", is_signed ? "verified" : "claimed", "id",
-                        account, ".", user, "account", account, "user", user, "name",
-                        json_text_at(header, "name"));
+    const char *account = fields.claim.account, *user = fields.claim.user;
+    g_autofree char *id = g_strconcat(account, ".", user, NULL);
+    const char *const pairs[][2] = {{"trust", fields.is_signed ? "verified" : "claimed"},
+                                    {"id", id},
+                                    {"account", account},
+                                    {"user", user},
+                                    {"name", fields.name}};
+    *sender = json_object();
+    for (size_t i = 0; i < G_N_ELEMENTS(pairs) && pairs[i][1]; i++)
+        json_object_set_new_nocheck(*sender, pairs[i][0], json_string_nocheck(pairs[i][1]));
     return true;
 }
 

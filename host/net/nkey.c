@@ -62,9 +62,9 @@ static void spell(char *out, struct prefix prefix, const unsigned char key[KEY_B
 static bool unspell(const char *text, struct prefix prefix, unsigned char key[KEY_BYTES])
 {
     unsigned char raw[SEED_LENGTH * 5 / 8 + 2] = {0};
-    const char *digit;
-    for (size_t i = 0; i < SEED_LENGTH && text[i] && (digit = strchr(BASE32, text[i])); i++) {
-        unsigned bits = (unsigned)(digit - BASE32) << (11 - i * 5 % 8);
+    for (size_t i = 0; i < SEED_LENGTH && text[i]; i++) {
+        int digit = text[i] >= 'A' ? text[i] - 'A' : text[i] - '2' + 26;
+        unsigned bits = ((unsigned)digit & 31) << (11 - i * 5 % 8);
         raw[i * 5 / 8] |= bits >> 8;
         raw[i * 5 / 8 + 1] |= bits & 0xff;
     }
