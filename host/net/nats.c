@@ -273,11 +273,13 @@ static void on_answered(void *context, struct nats_receipt receipt)
     }
 }
 
-/* The configured server and those of its cluster take turns. NULL for the former. */
+/* NULL for the configured server. It has every other turn, since the addresses that a cluster gives
+ * may be of no use from here. */
 static struct url *next_server(struct nats *nats)
 {
-    size_t turn = nats->attempts++ % (json_array_size(nats->servers) + 1);
-    const char *address = turn ? json_text(json_array_get(nats->servers, turn - 1)) : NULL;
+    size_t turn = nats->attempts++, count = json_array_size(nats->servers);
+    const char *address =
+        turn % 2 && count ? json_text(json_array_get(nats->servers, turn / 2 % count)) : NULL;
     g_autofree char *text = address ? g_strconcat("nats://", address, NULL) : NULL;
     return text ? url_parse(text, (const char *const[]){"nats", NULL}, NULL) : NULL;
 }
