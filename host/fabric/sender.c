@@ -79,7 +79,8 @@ static bool is_time(const char *text)
 
 static bool malformed(struct caucus_error *error, const char *part)
 {
-    return fail(error, CAUCUS_INVALID, "malformed " SENDER_HEADER " header: bad %s", part);
+    fail(error, CAUCUS_INVALID, "malformed " SENDER_HEADER " header: bad %s", part);
+    return false;
 }
 
 /* What a header holds. Only the account and the user are required without a signature. */
