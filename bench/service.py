@@ -1,12 +1,14 @@
 #!/usr/bin/env python3
 """Measure `caucus serve` from outside, with its state on a real disk.
 
-  bench/service.py [votes] [tasks] [election] [elect]      by default, all four
+  bench/service.py [votes] [count] [tasks] [election] [elect]      by default, all
 
   votes     --count votes for one public and one private task, from 64 connections: the rate over
             the first and the last tenth, and the slowest get-status while that task is counted
+  count     a Schulze count of --count full rankings of 20 options: its time, the service's peak
+            memory, and the slowest small election meanwhile
   tasks     creates --count tasks; the rate of votes, and the time of an agent's two catch-up
-            queries, before and after
+            queries, before and after; then the time and memory of a start
   election  creation to the last on_result of three agent processes, over Redis
   elect     the whole of `caucus elect examples/peer_election.lua --json`
 
@@ -17,6 +19,7 @@ import contextlib
 import http.client
 import json
 import os
+import random
 import select
 import socket
 import statistics
@@ -56,9 +59,9 @@ def task(voters=(), **changes):
     return payload
 
 
-def votes(task_id, voters):
+def votes(task_id, voters, ballot=lambda: {"selected_option": "south"}):
     return [{"vote_id": voter, "social_task_id": task_id, "submitter_subject_id": voter,
-             "vote_data": {"selected_option": "south"}, "qualified": False,
+             "vote_data": ballot(), "qualified": False,
              "submission_time": "1970-01-01T00:00:00"} for voter in voters]
 
 
@@ -67,8 +70,8 @@ def random_ids(count):
 
 
 class Service:
-    def __init__(self, port):
-        self.port = port
+    def __init__(self, port, pid):
+        self.port, self.pid = port, pid
         self.connection = http.client.HTTPConnection("127.0.0.1", port)
 
     def ask(self, path, body=None):
@@ -82,6 +85,13 @@ class Service:
 
     def create(self, payload):
         return self.ask("/submit-social-choice-task", payload)["social_task_id"]
+
+    def peak_mb(self):
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        return int(status.split("VmHWM:")[1].split()[0]) // 1024
+
+    def is_complete(self, task_id):
+        return self.ask(f"/get-status/{task_id}")["status"] == "complete"
 
     def flood(self, path, bodies):
         """Posts them all, one at a time on each connection. Returns when each was answered."""
@@ -111,13 +121,18 @@ class Service:
 
 
 @contextlib.contextmanager
+def serving_from(state, *flags):
+    log = Path(state, "log")
+    command = [CAUCUS, "serve", "--listen", "127.0.0.1:0", "--state-dir", state, *flags]
+    with log.open("w") as file, running(command, stderr=file) as process:
+        line = wait_for(lambda: [x for x in log.read_text().splitlines() if "listening" in x])
+        yield Service(int(line[0].rsplit(":", 1)[1]), process.pid)
+
+
+@contextlib.contextmanager
 def serving(folder, *flags):
-    with tempfile.TemporaryDirectory(dir=folder) as state:
-        log = Path(state, "log")
-        command = [CAUCUS, "serve", "--listen", "127.0.0.1:0", "--state-dir", state, *flags]
-        with log.open("w") as file, running(command, stderr=file):
-            line = wait_for(lambda: [x for x in log.read_text().splitlines() if "listening" in x])
-            yield Service(int(line[0].rsplit(":", 1)[1]))
+    with tempfile.TemporaryDirectory(dir=folder) as state, serving_from(state, *flags) as service:
+        yield service
 
 
 def rate(times):
@@ -149,7 +164,31 @@ def measure_votes(options):
             assert len(service.ask(f"/get-report/{task_id}")["votes"]) == options.count
         yield {"access": access, "votes_per_s": rate(times), "first_tenth": rate(times[:tenth]),
                "last_tenth": rate(times[-tenth:]), "count_ms": round((counted - times[-1]) * 1000),
+               "last_vote_ms": round((times[-1] - times[-2]) * 1000, 1),
                "slowest_status_during_count_ms": round(max(waits), 1)}
+
+
+def measure_count(options):
+    ids = [f"option-{i}" for i in range(20)]
+    payload = task(duration=options.count)
+    payload["subject_spec"]["voting_options"] = dict(zip(ids, ids))
+    for step in "voting_pqt", "evaluation":
+        payload["evaluation_spec"][step] = {"mode": "function", "function_id": "schulze"}
+    random.seed(5)
+
+    def hold_small():
+        small_id = service.create(task(duration=1))
+        service.ask("/submit-vote", votes(small_id, ["north"])[0])
+        wait_for(lambda: service.is_complete(small_id))
+
+    with serving(options.folder) as service:
+        task_id = service.create(payload)
+        times = service.flood("/submit-vote", votes(
+            task_id, random_ids(options.count), lambda: {"ranking": random.sample(ids, len(ids))}))
+        small = []
+        wait_for(lambda: small.append(timed(hold_small)[0]) or service.is_complete(task_id))
+        yield {"votes_per_s": rate(times), "count_s": round(time.perf_counter() - times[-1], 2),
+               "peak_mb": service.peak_mb(), "slowest_small_election_ms": round(max(small))}
 
 
 def measure_tasks(options):
@@ -165,10 +204,16 @@ def measure_tasks(options):
                 lambda: service.ask("/generic-query/social_task_core_data", query), 9)
             for name, query in filters.items()}}
 
-    with serving(options.folder) as service:
-        before = probe(service)
-        times = service.flood("/submit-social-choice-task", [task("abc")] * options.count)
-        yield {"tasks_per_s": rate(times), "before": before, "after": probe(service)}
+    with tempfile.TemporaryDirectory(dir=options.folder) as state:
+        with serving_from(state) as service:
+            before = probe(service)
+            times = service.flood("/submit-social-choice-task", [task("abc")] * options.count)
+            after = probe(service)
+        start = time.perf_counter()
+        with serving_from(state) as service:
+            yield {"tasks_per_s": rate(times), "before": before, "after": after,
+                   "start_ms": round((time.perf_counter() - start) * 1000),
+                   "start_mb": service.peak_mb()}
 
 
 def measure_election(options):
@@ -205,8 +250,8 @@ def measure_elect(_):
 
 
 def main():
-    workloads = {"votes": measure_votes, "tasks": measure_tasks, "election": measure_election,
-                 "elect": measure_elect}
+    workloads = {"votes": measure_votes, "count": measure_count, "tasks": measure_tasks,
+                 "election": measure_election, "elect": measure_elect}
     parser = argparse.ArgumentParser(description=__doc__,
                                      formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("workload", nargs="*", default=list(workloads))

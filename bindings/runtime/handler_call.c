@@ -81,6 +81,14 @@ static int parameter_count(lua_State *L)
     return function.isvararg ? INT_MAX : function.nparams;
 }
 
+/* The stack has the handler, its arguments, and then the list that replaces the second. */
+static int run_with_list(lua_State *L, int status, lua_KContext context)
+{
+    lua_replace(L, 3);
+    lua_callk(L, lua_gettop(L) - 1, 2, 0, take_results);
+    return take_results(L, status, context);
+}
+
 static int run_handler(lua_State *L)
 {
     struct call_request *request = &script_of(L)->current->request;
@@ -93,6 +101,12 @@ static int run_handler(lua_State *L)
         else
             json_push(L, request->arguments[count]);
         json_decref(g_steal_pointer(&request->arguments[count]));
+    }
+    if (request->second_as_texts && count >= 2) {
+        lua_pushcfunction(L, json_push_list);
+        lua_pushlightuserdata(L, (void *)request->second_as_texts);
+        lua_callk(L, 1, 1, 0, run_with_list);
+        return run_with_list(L, LUA_OK, 0);
     }
     if (request->native)
         count = module_push_arguments(L, request->handler, script_of(L)->current->context);

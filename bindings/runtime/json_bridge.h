@@ -15,6 +15,8 @@ void json_push_owned(lua_State *L, json_t *value);
 json_t *json_parse_for(lua_State *L, const char *text, size_t length, struct caucus_error *error);
 /* Pushes the value that the string at `index` spells, or nil, message, code. Returns how many. */
 int json_push_decoded(lua_State *L, int index);
+/* A Lua function, from a light userdata of a GPtrArray of JSON texts to one array. May yield. */
+int json_push_list(lua_State *L);
 void json_push_null(lua_State *L);
 /* Makes the table on top of the stack an array. */
 void json_mark_array(lua_State *L);

@@ -64,6 +64,9 @@ struct call_request {
     /* Optional, and lasts as long as the arguments. Calls that give the same name may be handed the
      * same copy of the first argument, which spares converting a large one again. */
     const char *first_is_known_as;
+    /* Optional, and lasts until `done`: a long list, as the JSON text of each item. It takes the
+     * place of the second argument. */
+    const GPtrArray *second_as_texts;
     struct cause cause;
     struct scope *scope; /* borrowed; may be NULL */
     bool native;         /* the bindings make the handler's arguments from the call's context */

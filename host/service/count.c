@@ -1,18 +1,11 @@
 #include "service/count.h"
 
 #include <math.h>
-#include <string.h>
 
-#include "core/bounds.h"
 #include "core/error.h"
 #include "core/json.h"
 #include "service/records.h"
-#include "service/terms.h"
 #include "tally/settings.h"
-
-/* The limits on CPU time and memory are meant for mistakes, not for large elections. */
-static const double CPU_SECONDS_PER_BYTE = 1.0 / MEBIBYTE;
-enum { MEMORY_PER_BYTE = 40 }; /* what the costliest JSON, lists in lists, takes in a script */
 
 struct count {
     /* The first worker's. */
@@ -25,9 +18,9 @@ struct count {
     const struct hook_sources *sources; /* unused once the host is stopping */
     struct chore reading;
     char *task_id;
-    GPtrArray *stored_votes;
-    struct hook_request request; /* owns its values */
-    struct terms terms;
+    unsigned quorum;
+    GPtrArray *votes;
+    struct hook_request request; /* owns its election and winners */
     json_t *outputs;
     struct count_outcome outcome;
     struct caucus_error error;
@@ -41,8 +34,6 @@ static void hand_back(void *data)
     struct count *count = data;
     if (count->done)
         count->done(count->context, &count->outcome);
-    json_decref(count->request.election);
-    g_clear_pointer(&count->stored_votes, g_ptr_array_unref);
     letter_clear(&count->outcome.letter);
     g_free(count->outcome.report);
     g_free(count->traceback);
@@ -52,9 +43,11 @@ static void hand_back(void *data)
 
 /* On the counting worker */
 
+/* Also where the count ends early, on the first worker. */
 static void finish(struct count *count)
 {
-    json_decref(count->request.votes);
+    g_clear_pointer(&count->votes, g_ptr_array_unref);
+    json_decref(count->request.election);
     json_decref(count->request.winners);
     json_decref(count->outputs);
     loop_post(count->home, hand_back, count);
@@ -138,39 +131,23 @@ static void call_hook(struct count *count, enum hook_kind kind)
         give_up(count, &why, NULL);
 }
 
-static bool parse_votes(struct count *count)
-{
-    g_autoptr(GPtrArray) stored = g_steal_pointer(&count->stored_votes);
-    count->request.votes = json_array();
-    for (unsigned i = 0; i < stored->len; i++) {
-        g_autofree char *text = g_steal_pointer(&stored->pdata[i]);
-        size_t length = strlen(text);
-        count->request.extra_cpu += (double)length * CPU_SECONDS_PER_BYTE;
-        count->request.extra_memory += length * MEMORY_PER_BYTE;
-        if (json_array_append_new(count->request.votes, json_loads(text, JSON_ALLOW_NUL, NULL)) < 0)
-            return false;
-    }
-    return true;
-}
-
 static void count_votes(void *data)
 {
     struct count *count = data;
-    unsigned votes = count->stored_votes->len;
+    unsigned votes = count->votes->len;
     count->outputs = json_object();
-    if (votes < MAX(count->terms.quorum, 1)) {
+    if (votes < MAX(count->quorum, 1)) {
         g_autofree char *reason =
-            count->terms.quorum
+            count->quorum
                 ? g_strdup_printf("The quorum was missed: %u of the %u qualified votes needed.",
-                                  votes, count->terms.quorum)
+                                  votes, count->quorum)
                 : g_strdup("No qualified vote was cast.");
         json_auto_t *nothing = json_object();
         count->request.winners = json_array();
         write_report(count, nothing, reason);
-    } else if (parse_votes(count)) {
-        call_hook(count, HOOK_COUNT);
     } else {
-        give_up(count, &(struct caucus_error){CAUCUS_STORAGE, "a stored vote is damaged"}, NULL);
+        count->request.votes = count->votes;
+        call_hook(count, HOOK_COUNT);
     }
 }
 
@@ -179,22 +156,23 @@ static void count_votes(void *data)
 static void read_votes(struct chore *chore, struct database *database)
 {
     struct count *count = OWNER(chore, struct count, reading);
-    count->stored_votes = records_counted_votes(database, count->task_id);
+    count->request.election = records_election(database, count->task_id, NULL);
+    count->votes = records_counted_votes(database, count->task_id);
 }
 
 static void on_votes_read(struct chore *chore, const struct caucus_error *error)
 {
     struct count *count = OWNER(chore, struct count, reading);
-    if (error || !count->done)
-        hand_back(count);
+    if (error || !count->request.election || !count->done)
+        finish(count);
     else
         loop_post(count->counter->loop, count_votes, count);
 }
 
-struct count *count_begin(struct service *service, const json_t *election,
+struct count *count_begin(const struct task *task,
                           void (*done)(void *context, struct count_outcome *outcome), void *context)
 {
-    const json_t *task = json_object_get(election, "task");
+    struct service *service = task->service;
     struct count *count = g_new(struct count, 1);
     *count = (struct count){
         .done = done,
@@ -203,11 +181,10 @@ struct count *count_begin(struct service *service, const json_t *election,
         .counter = service->counter,
         .sources = &service->hooks,
         .reading = {.work = read_votes, .done = on_votes_read},
-        .task_id = g_strdup(json_text_at(task, "social_task_id")),
-        .request = {HOOK_COUNT, .election = json_deep_copy(election)},
+        .task_id = g_strdup(task->id),
+        .quorum = task->terms.quorum,
         .outcome.failed = HOOK_KINDS,
     };
-    terms_read(task, &count->terms, NULL);
     storage_read(service->storage, &count->reading);
     return count;
 }

@@ -1,9 +1,9 @@
-/* count.h: from a closed task's stored votes to its report. The votes are read on a storage thread,
- * and parsed and counted on the counting worker. No value is shared between threads. */
+/* count.h: from a closed task's stored votes to its report. The task and its votes are read on
+ * a storage thread, and counted on the counting worker. No value is shared between threads. */
 #pragma once
 
 #include "core/clock.h"
-#include "service/office.h"
+#include "service/task.h"
 
 struct count;
 
@@ -17,7 +17,7 @@ struct count_outcome {
 };
 
 /* `done` runs once, later, on the first worker. */
-struct count *count_begin(struct service *service, const json_t *election,
+struct count *count_begin(const struct task *task,
                           void (*done)(void *context, struct count_outcome *outcome),
                           void *context);
 /* Before `done` has run, which then it never does. Accepts NULL. */

@@ -3,17 +3,23 @@
 #include <string.h>
 
 #include "core/agent.h"
+#include "core/bounds.h"
 #include "core/embedded.h"
 #include "core/error.h"
 #include "core/host.h"
 #include "core/json.h"
 #include "core/text.h"
 #include "net/http.h"
+#include "service/records.h"
 #include "tally/settings.h"
 
 #define STOCK_FOLDER "rules/"
 
 static const double SERVICE_SECONDS = 30;
+
+/* The limits on time and memory are meant for mistakes, so they grow with the votes. */
+static const double SECONDS_PER_BYTE = 1.0 / MEBIBYTE;
+enum { MEMORY_PER_BYTE = 40 }; /* what the costliest JSON, lists in lists, takes in a script */
 
 static const char *const functions[] = {"invite", "check", "count", "break_tie", "award", NULL};
 
@@ -240,18 +246,33 @@ static json_t *with_parameters(const struct hook_request *request)
     return input;
 }
 
-static void call_script(struct hook_call *call, struct agent *agent,
+static size_t size_of(const GPtrArray *votes)
+{
+    size_t bytes = 0;
+    for (unsigned i = 0; votes && i < votes->len; i++)
+        bytes += strlen(votes->pdata[i]);
+    return bytes;
+}
+
+static void call_script(struct hook_call *call, const struct hook *hook,
                         const struct hook_request *request)
 {
     json_auto_t *election = with_parameters(request);
+    /* No stock award looks at the votes, and to load them is most of a count's work. */
+    const GPtrArray *votes = hook->stock && request->kind == HOOK_AWARD ? NULL : request->votes;
+    size_t bytes = size_of(request->votes);
     struct call_request run = {
-        functions[request->kind],          {election, request->votes, request->winners},
-        agent->worker->config->time_limit, .wants_value = true,
-        .extra_cpu = request->extra_cpu,   .extra_memory = request->extra_memory};
-    /* Or else each vote would cost as much as the whole list of voters. */
-    if (request->kind == HOOK_CHECK)
-        run.first_is_known_as = json_text_at(request->votes, "social_task_id");
-    call->call = script_call(agent->script, &run, conclude, call);
+        .handler = functions[request->kind],
+        .arguments = {election, request->votes ? json_null() : request->vote, request->winners},
+        .time_limit = hook->agent->worker->config->time_limit,
+        .wants_value = true,
+        .extra_cpu = (double)bytes * SECONDS_PER_BYTE,
+        .extra_memory = bytes * MEMORY_PER_BYTE,
+        /* Or else each check would cost as much as the whole list of voters. */
+        .first_is_known_as = json_text_at(request->vote, "social_task_id"),
+        .second_as_texts = votes,
+    };
+    call->call = script_call(hook->agent->script, &run, conclude, call);
 }
 
 static json_t *unwrap(json_t *value, const char *key)
@@ -273,26 +294,38 @@ static void on_response(void *call, const struct http_response *response)
                                          .value = unwrap(unwrap(body, "data"), "job_output_data")});
 }
 
+/* jansson leaves out a member that is NULL. */
+static GString *message_for(const struct hook_request *request)
+{
+    json_t *input = with_parameters(request);
+    json_object_set(input, "vote_data", json_object_get(request->vote, "vote_data"));
+    json_object_set(input, "winners", request->winners);
+    json_auto_t *message =
+        json_pack("{s:O*, s:o}", "submitter_subject_id",
+                  json_object_get(request->vote, "submitter_subject_id"), "user_input", input);
+    GString *text = g_string_new(NULL);
+    json_write(text, message);
+    if (!request->votes)
+        return text;
+    records_reopen_object(g_string_truncate(text, text->len - 1), "votes");
+    g_string_append_c(text, '[');
+    for (unsigned i = 0; i < request->votes->len; i++)
+        g_string_append(g_string_append(text, i ? "," : ""), request->votes->pdata[i]);
+    return g_string_append(text, "]}}");
+}
+
 static void call_service(struct hook_call *call, const struct url *service,
                          const struct hook_request *request)
 {
-    json_t *input = with_parameters(request);
-    json_auto_t *message = json_pack("{s:o}", "user_input", input);
-    if (request->kind == HOOK_CHECK) {
-        json_object_set(input, "vote_data", json_object_get(request->votes, "vote_data"));
-        json_object_set(message, "submitter_subject_id",
-                        json_object_get(request->votes, "submitter_subject_id"));
-    } else { /* jansson leaves out what is NULL */
-        json_object_set(input, "votes", request->votes);
-        json_object_set(input, "winners", request->winners);
-    }
-    g_autofree char *body = json_to_text(message);
-    struct http_request post = {"POST",
-                                service,
-                                "",
-                                .body = body,
-                                .body_length = strlen(body),
-                                .timeout = SERVICE_SECONDS + request->extra_cpu};
+    g_autoptr(GString) body = message_for(request);
+    struct http_request post = {
+        .method = "POST",
+        .server = service,
+        .url = "",
+        .body = body->str,
+        .body_length = body->len,
+        .timeout = SERVICE_SECONDS + (double)size_of(request->votes) * SECONDS_PER_BYTE,
+    };
     call->transfer = http_send(call->hooks->client, &post, on_response, call);
 }
 
@@ -308,7 +341,7 @@ struct hook_call *hook_call(struct worker *worker, const struct hook_sources *so
     *call = (struct hook_call){worker_part(worker, &hooks_type), .done = done, .context = context};
     list_append(&call->hooks->calls, &call->link, call);
     if (hook.agent)
-        call_script(call, hook.agent, request);
+        call_script(call, &hook, request);
     else
         call_service(call, hook.service, request);
     return call;

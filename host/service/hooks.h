@@ -30,10 +30,9 @@ bool hooks_check(struct worker *worker, const struct hook_sources *sources, cons
 struct hook_request {
     enum hook_kind kind;
     json_t *election;
-    json_t *votes; /* for a check, the one vote */
+    json_t *vote;           /* for a check */
+    const GPtrArray *votes; /* for a step of a count: JSON texts, which last until `done` */
     json_t *winners;
-    double extra_cpu;    /* seconds, beyond the host's limit */
-    size_t extra_memory; /* bytes, likewise */
 };
 
 struct hook_call;

@@ -152,7 +152,7 @@ static void check(struct ballot *ballot)
     task->ballots++;
     list_append(&service->ballots, &ballot->link, ballot);
     struct caucus_error why;
-    struct hook_request request = {HOOK_CHECK, task->election, .votes = ballot->vote};
+    struct hook_request request = {HOOK_CHECK, task->election, .vote = ballot->vote};
     ballot->check = hook_call(service->worker, &service->hooks, &request, on_checked, ballot, &why);
     if (!ballot->check)
         on_checked(ballot, &(struct call_result){.error = &why});
@@ -203,6 +203,8 @@ void intake_submit(struct service *service, const json_t *body, struct asker ask
     }
     const char *task_id = json_text_at(vote, "social_task_id");
     struct task *task = task_open(service, task_id ? task_id : "", &why);
+    if (task && !task_recall_votes(task, &why))
+        g_clear_pointer(&task, task_release);
     if (task) {
         struct ballot *ballot = g_new(struct ballot, 1);
         *ballot = (struct ballot){task, asker, json_incref(vote), .voter = voter,

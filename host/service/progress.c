@@ -243,7 +243,7 @@ static void close_if_due(struct task *task)
     progress_set_alarm(task->service, task->id, task->closed ? INFINITY : task->terms.deadline);
     if (fulfilled || (task->closed && task->ballots == 0)) {
         begin_step(task);
-        task->count = count_begin(task->service, task->election, on_counted, task);
+        task->count = count_begin(task, on_counted, task);
     }
 }
 

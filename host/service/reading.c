@@ -89,7 +89,7 @@ static void answer_text(struct task *task,
     *reading = (struct reading){
         {.work = read_text, .done = on_read}, task, *asker, append, g_string_sized_new(4000)};
     bool lists_votes = append == records_append_bundle || task->status == TASK_COMPLETE;
-    if (lists_votes && task->stored.cast > MANY_VOTES)
+    if (lists_votes && (!task->voted || task->stored.cast > MANY_VOTES))
         storage_read(task->service->storage, &reading->chore);
     else
         storage_read_now(task->service->storage, &reading->chore);

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "core/error.h"
+
 static const char *const migrations[] = {
     /* The columns from `status` to `evaluated_at` repeat fields of the documents, for queries.
      * `due` is when the task next needs attention: seconds since 1970, or infinity. A private task
@@ -40,6 +42,28 @@ void records_reopen_object(GString *out, const char *key)
 {
     g_string_truncate(out, out->len - 1);
     g_string_append_printf(out, ",\"%s\":", key);
+}
+
+static json_t *parse_column(sqlite3_stmt *row, int column)
+{
+    const char *text = column_text(row, column);
+    return json_loads(text, JSON_ALLOW_NUL, NULL);
+}
+
+json_t *records_election(struct database *database, const char *task_id, struct caucus_error *error)
+{
+    fail(error, CAUCUS_NOT_FOUND, "Task not found.");
+    json_t *election = NULL;
+    sqlite3_stmt *row = database_query(
+        database, "SELECT task, subject_spec, evaluation_spec FROM tasks WHERE id = ?", "t",
+        task_id);
+    while (database_row(database, row)) {
+        election = json_pack("{s:o, s:o, s:o}", "task", parse_column(row, 0), "subject_spec",
+                             parse_column(row, 1), "evaluation_spec", parse_column(row, 2));
+        if (!election)
+            fail(error, CAUCUS_STORAGE, "the stored task %s is damaged", task_id);
+    }
+    return election;
 }
 
 static sqlite3_stmt *query_votes(struct database *database, const char *task_id, bool only_counted)

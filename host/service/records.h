@@ -3,6 +3,7 @@
 #pragma once
 
 #include <glib.h>
+#include <jansson.h>
 
 #include "core/database.h"
 
@@ -24,6 +25,9 @@ void records_append_task(GString *out, struct database *database, sqlite3_stmt *
 void records_append_report(GString *out, struct database *database, const char *task_id);
 void records_append_bundle(GString *out, struct database *database, const char *task_id);
 
+/* The task's stored forms, which the caller owns. NULL with CAUCUS_NOT_FOUND or CAUCUS_STORAGE. */
+json_t *records_election(struct database *database, const char *task_id,
+                         struct caucus_error *error);
 /* The qualified votes, oldest first, as strings that the array owns. */
 GPtrArray *records_counted_votes(struct database *database, const char *task_id);
 

@@ -18,7 +18,7 @@ static void free_task(struct task *task)
     list_remove(&service->idle_tasks, &task->link);
     g_hash_table_remove(service->tasks, task->id);
     g_hash_table_destroy(task->voters);
-    g_hash_table_destroy(task->voted);
+    g_clear_pointer(&task->voted, g_hash_table_destroy);
     g_string_chunk_free(task->names);
     json_decref(task->election);
     json_decref(task->failures);
@@ -73,71 +73,63 @@ void tasks_clear(struct service *service)
 
 void task_adopt(struct task *task, json_t *election)
 {
+    bool first = !task->election;
     json_decref(task->election);
     task->election = election;
     const char *status = json_text_at(task_document(task), "status");
     task->status = strcmp(status, "scheduled") == 0 ? TASK_SCHEDULED
                    : strcmp(status, "started") == 0 ? TASK_STARTED
                                                     : TASK_COMPLETE;
-    terms_read(task_document(task), &task->terms, NULL); /* it was checked at creation */
+    if (first || task->status == TASK_STARTED)               /* only its start changes them */
+        terms_read(task_document(task), &task->terms, NULL); /* it was checked at creation */
 }
 
-static json_t *parse_column(sqlite3_stmt *row, int column)
+static bool storage_failed(struct service *service, struct caucus_error *error)
 {
-    const char *text = column_text(row, column);
-    return json_loads(text, JSON_ALLOW_NUL, NULL);
+    if (!database_failed(storage_peek(service->storage), error))
+        return false;
+    if (log_quota_allows(&service->failures))
+        log_write(service->log, CAUCUS_ERROR, NULL, "cannot read a task: %s", error->message);
+    return true;
 }
 
-static json_t *read_election(struct database *database, const char *id, struct caucus_error *error)
+bool task_recall_votes(struct task *task, struct caucus_error *error)
 {
-    fail(error, CAUCUS_NOT_FOUND, "Task not found.");
-    json_t *election = NULL;
-    sqlite3_stmt *row = database_query(
-        database, "SELECT task, subject_spec, evaluation_spec FROM tasks WHERE id = ?", "t", id);
-    while (database_row(database, row)) {
-        election = json_pack("{s:o, s:o, s:o}", "task", parse_column(row, 0), "subject_spec",
-                             parse_column(row, 1), "evaluation_spec", parse_column(row, 2));
-        if (!election)
-            fail(error, CAUCUS_STORAGE, "the stored task %s is damaged", id);
-    }
-    return election;
-}
-
-static void read_voters(struct task *task, struct database *database)
-{
-    const json_t *ids = json_object_get(task_document(task), "org_ids");
-    for (size_t i = 0; i < json_array_size(ids); i++)
-        g_hash_table_add(task->voters, g_string_chunk_insert(
-                                           task->names, json_string_value(json_array_get(ids, i))));
+    if (task->voted)
+        return true;
+    g_autoptr(GHashTable) voted = text_table_new();
+    struct turnout turnout = {0};
+    struct database *database = storage_peek(task->service->storage);
     sqlite3_stmt *row = database_query(
         database, "SELECT voter, qualified FROM votes WHERE task_id = ?", "t", task->id);
     while (database_row(database, row)) {
-        g_hash_table_insert(task->voted, g_string_chunk_insert(task->names, column_text(row, 0)),
-                            NULL);
-        task->stored.cast++;
-        task->stored.qualified += sqlite3_column_int(row, 1) != 0;
+        g_hash_table_insert(voted, g_string_chunk_insert(task->names, column_text(row, 0)), NULL);
+        turnout.cast++;
+        turnout.qualified += sqlite3_column_int(row, 1) != 0;
     }
-    task->promised = task->stored;
+    if (storage_failed(task->service, error))
+        return false;
+    task->voted = g_steal_pointer(&voted);
+    task->promised = task->stored = turnout;
+    return true;
 }
 
 static struct task *load(struct service *service, const char *id, struct caucus_error *error)
 {
-    struct database *database = storage_peek(service->storage);
-    json_t *election = read_election(database, id, error);
-    struct task *task = NULL;
-    if (election) {
-        task = g_new(struct task, 1);
-        *task = (struct task){service, .voters = text_table_new(), .voted = text_table_new(),
-                              .names = g_string_chunk_new(256), .failures = json_object()};
-        task->id = g_string_chunk_insert(task->names, id);
-        g_hash_table_insert(service->tasks, (char *)task->id, task);
-        task_adopt(task, election);
-        read_voters(task, database);
-    }
-    if (database_failed(database, error))
+    json_auto_t *election = records_election(storage_peek(service->storage), id, error);
+    if (storage_failed(service, error) || !election)
+        return NULL;
+    struct task *task = g_new(struct task, 1);
+    *task = (struct task){service, .voters = text_table_new(), .names = g_string_chunk_new(256),
+                          .failures = json_object()};
+    task->id = g_string_chunk_insert(task->names, id);
+    g_hash_table_insert(service->tasks, (char *)task->id, task);
+    task_adopt(task, json_incref(election));
+    const json_t *ids = json_object_get(task_document(task), "org_ids");
+    for (size_t i = 0; i < json_array_size(ids); i++) /* every later election shares this list */
+        g_hash_table_add(task->voters, (char *)json_string_value(json_array_get(ids, i)));
+    if (task->status != TASK_COMPLETE && !task_recall_votes(task, error))
         g_clear_pointer(&task, free_task);
-    if (!task && error->code != CAUCUS_NOT_FOUND && log_quota_allows(&service->failures))
-        log_write(service->log, CAUCUS_ERROR, NULL, "cannot read a task: %s", error->message);
     return task;
 }
 

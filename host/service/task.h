@@ -19,7 +19,7 @@ struct task {
     struct terms terms;
     GHashTable *voters; /* the ids in org_ids */
 
-    /* intake.c */
+    /* intake.c, from task_recall_votes on */
     GHashTable *voted; /* from an id to its ballot under way, or to NULL once that is stored */
     GStringChunk *names;
     struct turnout stored, promised; /* the second includes votes that are being written */
@@ -47,6 +47,8 @@ void tasks_clear(struct service *service);
 struct task *task_open(struct service *service, const char *id, struct caucus_error *error);
 struct task *task_hold(struct task *task);
 void task_release(struct task *task);
+/* Reads who has voted, if it has not yet. Only a complete task is opened without that. */
+bool task_recall_votes(struct task *task, struct caucus_error *error);
 /* Takes `election`, which has just been committed. */
 void task_adopt(struct task *task, json_t *election);
 

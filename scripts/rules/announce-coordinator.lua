@@ -2,7 +2,7 @@
 local rule = {}
 
 ---@param election rules.Election
----@param _ rules.Vote[]
+---@param _ any The service spares a stock award the votes.
 ---@param winners string[]
 ---@return table payload
 function rule.award(election, _, winners)

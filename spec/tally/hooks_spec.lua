@@ -37,6 +37,28 @@ describe("the stock rules", function()
     assert.are.same({ "b" }, report.winners)
   end)
 
+  it("get every vote of a long list, in order, at each step", function()
+    service = common.serve_rules { voters = [[
+      local function voters(_, votes)
+        local ids = {}
+        for i, vote in ipairs(votes) do ids[i] = vote.submitter_subject_id end
+        return { winners = { "a", "b" }, ids = ids }
+      end
+      return { count = voters, break_tie = voters, award = voters }
+    ]] }
+    local choices, ids, own = {}, {}, hook "voters"
+    for i = 1, 20 do
+      ids[i] = "v" .. i
+      table.move({ ids[i], { selected_option = "a", note = ("x"):rep(9000) } }, 1, 2, 2 * i - 1,
+        choices)
+    end
+    local outputs =
+      elect({ evaluation = own, tie_breaker = own, post_award = own }, choices).dsl_outputs
+    for _, step in ipairs { "choice_evaluation_dsl", "tie_breaker_dsl", "post_awarding_dsl" } do
+      assert.are.same(ids, outputs[step].ids)
+    end
+  end)
+
   it("disqualify a ballot that they cannot read", function()
     local ranked = service:create(common.public(5, under("schulze", {})))
     assert.is_false(service:vote(ranked, "p", ranking("a", "a")).json.qualified)

@@ -39,6 +39,23 @@ function counting.count(name, election, votes, options)
   })
 end
 
+---The options that a ballot mentions, so that its check costs nothing for the rest.
+---@param value any
+---@param options table
+---@param found table
+---@return table found
+local function mentioned(value, options, found)
+  for key, item in pairs(value) do
+    if options[key] ~= nil then found[key] = true end
+    if type(item) == "table" then
+      mentioned(item, options, found)
+    elseif options[item] ~= nil then
+      found[item] = true
+    end
+  end
+  return found
+end
+
 ---@param name voting.Rule
 ---@param reader? voting.Rule A quicker rule that reads the same ballots.
 ---@return rules.Rule
@@ -47,7 +64,7 @@ function counting.rule(name, reader)
   return {
     check = function(election, vote)
       local spoiled = voting.tally(reader or name, { { vote_data = vote.vote_data } }, {
-        options = election.subject_spec.voting_options_map,
+        options = mentioned(vote.vote_data, election.subject_spec.voting_options_map, {}),
         skip_spoiled = true,
       }).spoiled[1]
       return { qualified = not spoiled, reason = spoiled and spoiled.reason }
