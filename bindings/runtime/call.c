@@ -2,6 +2,7 @@
 
 #include "core/clock.h"
 #include "core/error.h"
+#include "core/survey.h"
 #include "runtime/coroutines.h"
 #include "runtime/failure.h"
 #include "runtime/guard.h"
@@ -88,6 +89,8 @@ static void finish(struct call *call, const struct caucus_error *error, const ch
         take_thread(call, !error);
     guard_reclaim(&script->guard, call->request.extra_memory);
 
+    if (error && error->code != CAUCUS_CANCELLED && !script->agent->bare)
+        survey_note_failure(script->agent->worker, call->request.handler);
     struct call_result result = {error, traceback, call->value, call->tag};
     if (call->done) {
         call->done(call->context, &result);

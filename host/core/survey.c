@@ -5,6 +5,7 @@
 
 #include "core/capability.h"
 #include "core/history.h"
+#include "core/host.h"
 #include "core/json.h"
 
 /* Past the first, only stuck work gets a card. */
@@ -59,6 +60,27 @@ void survey_gauge(struct survey *survey, const struct metric *metric, const char
                   uint64_t level)
 {
     add_to(child(family(survey, metric, "gauge"), "values"), which ? which : "", level);
+}
+
+static void *no_failures(void *worker)
+{
+    json_t *failures = json_object();
+    for (const char **name = ((struct worker *)worker)->host->handlers; *name; name++)
+        add_to(failures, *name, 0);
+    return failures;
+}
+
+static void free_failures(void *failures)
+{
+    json_decref(failures);
+}
+
+/* A worker's counts, by handler. */
+static const struct part_type failures_type = {no_failures, free_failures};
+
+void survey_note_failure(struct worker *worker, const char *handler)
+{
+    add_to(worker_part(worker, &failures_type), handler, 1);
 }
 
 const double histogram_bounds[HISTOGRAM_BUCKETS] = {
@@ -176,6 +198,11 @@ void survey_worker(struct survey *survey, struct worker *worker)
     survey_gauge(survey, &outdated, NULL, worker->counts.outdated);
     survey_counter(survey, &reloads, "accepted", worker->counts.reloads);
     survey_counter(survey, &reloads, "rejected", worker->counts.rejections);
+    const char *handler;
+    json_t *count;
+    json_object_foreach(worker_part(worker, &failures_type), handler, count)
+        survey_counter(survey, &metric_handler_failures, handler,
+                       (uint64_t)json_integer_value(count));
 
     for (const struct capability *const *each = capabilities; *each; each++)
         if ((*each)->describe)

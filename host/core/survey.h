@@ -13,6 +13,7 @@
 #include "caucus.h"
 
 struct survey;
+struct worker;
 
 /* Metrics. Report a zero too, so that the series exists from the start. */
 
@@ -30,6 +31,9 @@ void survey_counter(struct survey *survey, const struct metric *metric, const ch
                     uint64_t count);
 void survey_gauge(struct survey *survey, const struct metric *metric, const char *which,
                   uint64_t level);
+
+/* Adds a call that failed to metric_handler_failures. On the worker's thread. */
+void survey_note_failure(struct worker *worker, const char *handler);
 
 enum { HISTOGRAM_BUCKETS = 14 };
 

@@ -95,8 +95,6 @@ static void describe_counts(const struct voting_counts *counts, struct survey *s
     survey_counter(survey, &retries, NULL, counts->retries);
     survey_counter(survey, &missed, NULL, counts->missed);
     survey_counter(survey, &results, NULL, counts->results);
-    survey_counter(survey, &metric_handler_failures, "choose", counts->choose_failures);
-    survey_counter(survey, &metric_handler_failures, "on_result", counts->result_failures);
     survey_counter(survey, &metric_drops, "voting_notice", counts->drops);
     survey_histogram(survey, &to_vote, &counts->to_vote);
     survey_histogram(survey, &to_result, &counts->to_result);

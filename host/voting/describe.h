@@ -12,7 +12,6 @@ enum { VOTE_OUTCOMES = 5 };
 /* One station's, since it was made. */
 struct voting_counts {
     uint64_t pending, votes[VOTE_OUTCOMES], retries, results, missed, drops;
-    uint64_t choose_failures, result_failures;
     struct histogram to_vote, to_result;
     bool intake_tried;
     char intake_problem[200]; /* of the latest ballot sent; empty if it got an answer */

@@ -64,7 +64,8 @@ static void on_chosen(void *context, const struct call_result *result)
     end_choosing(election);
 
     if (outcome.error) {
-        election->voter->station->counts.choose_failures++;
+        if (!result->error) /* the call itself went well */
+            survey_note_failure(election->voter->station->worker, "choose");
         note_failure(election, "choose", CAUCUS_EVENT_CHOOSE_FAILED, &outcome);
         election_follow(election); /* the task may complete without this vote */
     } else if (!ballot) {
@@ -176,7 +177,6 @@ static void on_delivered(void *context, const struct call_result *result)
 {
     struct election *election = context;
     election->call = NULL;
-    election->voter->station->counts.result_failures += result->error != NULL;
     if (result->error)
         note_failure(election, "on_result", CAUCUS_EVENT_RESULT_FAILED, result);
     else

@@ -120,6 +120,23 @@ describe("--status", function()
     assert.is_true(metrics['caucus_log_records_total{level="error"}'] >= 2)
   end)
 
+  it("counts the failures of any handler or timer", function()
+    local server = start [[
+      require("caucus").after(0, function() error "late" end)
+      function on_start() error "early" end
+      function choose() return "nobody" end
+    ]]
+    service:open_election { peers = { "agent-a" } }
+    local function failures(handler)
+      return server:metrics()[('caucus_handler_failures_total{handler="%s"}'):format(handler)]
+    end
+    for _, handler in ipairs { "on_start", "a timer's function", "choose" } do
+      support.eventually(function() return (failures(handler) or 0) >= 1 end, handler)
+    end
+    assert.are.equal(1, failures "on_start")
+    assert.are.equal(0, failures "on_prompt")
+  end)
+
   it("remembers why an election ended without the vote, with secrets masked", function()
     local server = start([[function choose() error "leak hunter2-token" end]],
       { VOTING_TOKEN = "hunter2-token" })
