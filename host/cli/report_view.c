@@ -166,8 +166,16 @@ static char *describe_ballot(const json_t *ballot)
     return cell(text->str);
 }
 
-static void append_votes(GString *out, const json_t *votes)
+size_t report_vote_count(const json_t *report)
 {
+    const json_t *count = json_object_get(report, "vote_count");
+    return count ? (size_t)json_integer_value(count)
+                 : json_array_size(json_object_get(report, "votes"));
+}
+
+static void append_votes(GString *out, const json_t *report)
+{
+    const json_t *votes = json_object_get(report, "votes");
     g_autoptr(GArray) rows = no_rows();
     for (size_t i = 0; i < MIN(json_array_size(votes), MAX_ROWS); i++) {
         const json_t *vote = json_array_get(votes, i);
@@ -175,7 +183,7 @@ static void append_votes(GString *out, const json_t *votes)
                           .text = describe_ballot(json_object_get(vote, "vote_data"))};
         g_array_append_val(rows, row);
     }
-    append_rows(out, rows, json_array_size(votes), false);
+    append_rows(out, rows, report_vote_count(report), false);
 }
 
 void report_append(GString *out, const json_t *report, bool colour)
@@ -186,7 +194,7 @@ void report_append(GString *out, const json_t *report, bool colour)
     g_autofree char *title = cell(json_text_at(spec, "topic_title"));
     g_autofree char *id = cell(json_text_at(json_object_get(report, "task"), "social_task_id"));
     g_string_append_printf(out, "%s (%s)\n\n", title, id);
-    append_votes(out, json_object_get(report, "votes"));
+    append_votes(out, report);
     report_append_count(out, json_object_get(count, "tally"), json_object_get(report, "winners"),
                         json_object_get(spec, "voting_options_map"), colour);
     if (json_object_get(json_object_get(report, "dsl_outputs"), "tie_breaker_dsl"))

@@ -12,3 +12,5 @@ void report_append(GString *out, const json_t *report, bool colour);
  * name. All but `winners` may be NULL. */
 void report_append_count(GString *out, const json_t *tally, const json_t *winners,
                          const json_t *labels, bool colour);
+/* Of a report or a bundle, brief or whole. */
+size_t report_vote_count(const json_t *report);

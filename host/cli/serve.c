@@ -7,6 +7,7 @@ struct serve_options {
     GPtrArray *addresses, *hooks, *allowed_hosts;
     char *rules, *tokens, *certificate, *key;
     bool no_auth;
+    double keep;
     unsigned max_body, max_connections, idle_seconds;
 };
 
@@ -17,6 +18,8 @@ static const struct option options[] = {
      .help = "Serve every route here (127.0.0.1:8080)"},
     {"rules", OPTION_TEXT, FIELD(rules), "DIR", .help = "Lua hooks, beside the stock ones"},
     {"hook", OPTION_PAIRS, FIELD(hooks), "NAME=URL", .help = "A hook that is an HTTP service"},
+    {"keep", OPTION_PERIOD, FIELD(keep), "SECONDS",
+     .help = "Delete a task this long after it is complete; by default, never"},
     {"tokens", OPTION_TEXT, FIELD(tokens), "FILE",
      .help = "Require bearer tokens: a subject's id and its token on each line"},
     {"no-auth", OPTION_SWITCH, FIELD(no_auth), NULL, .help = "Serve other machines without tokens"},
@@ -72,6 +75,7 @@ static enum exit_code serve(struct invocation *invocation)
         .no_auth = chosen->no_auth,
         .rules_folder = chosen->rules,
         .hook_services = chosen->hooks,
+        .keep_seconds = chosen->keep,
     };
 
     struct caucus_error error;

@@ -60,7 +60,9 @@ static const char *only_task_id(const struct invocation *invocation)
 static json_t *ask_about(const struct invocation *invocation, enum route route, double timeout,
                          struct caucus_error *error)
 {
-    struct question question = {route, .subject = invocation->arguments->pdata[0]};
+    const struct task_options *chosen = invocation->options;
+    struct question question = {route, .subject = invocation->arguments->pdata[0],
+                                .brief = route != ROUTE_REPORT || !chosen->json};
     return remote_ask(invocation, &question, timeout, error);
 }
 
@@ -89,6 +91,22 @@ static void append_row(GString *out, const char *id, const char *status, const c
     append_cell(out, creator, 0);
 }
 
+static int oldest_first(const void *first, const void *second)
+{
+    return g_strcmp0(json_text_at(*(json_t *const *)first, "creation_time"),
+                     json_text_at(*(json_t *const *)second, "creation_time"));
+}
+
+static void sort_tasks(json_t *tasks)
+{
+    g_autoptr(GPtrArray) sorted = g_ptr_array_new();
+    for (size_t i = 0; i < json_array_size(tasks); i++)
+        g_ptr_array_add(sorted, json_incref(json_array_get(tasks, i)));
+    g_ptr_array_sort(sorted, oldest_first);
+    for (unsigned i = 0; i < sorted->len; i++)
+        json_array_set_new(tasks, i, sorted->pdata[i]);
+}
+
 static enum exit_code list(struct invocation *invocation)
 {
     static const char *const statuses[] = {"scheduled", "started", "complete", NULL};
@@ -100,11 +118,12 @@ static enum exit_code list(struct invocation *invocation)
 
     json_auto_t *filter = json_pack("{s:s*}", "status", chosen->status);
     g_autofree char *body = json_to_text(filter);
-    struct question question = {ROUTE_QUERY, "social_task_core_data", .body = body};
+    struct question question = {ROUTE_QUERY, "social_task_core_data", .body = body, .brief = true};
     struct caucus_error error = {CAUCUS_BAD_REPLY, "the voting service's answer is no list"};
     json_auto_t *tasks = remote_ask(invocation, &question, chosen->timeout, &error);
     if (!json_is_array(tasks))
         return cli_failure(&error);
+    sort_tasks(tasks);
     if (chosen->json)
         return cli_print_json(tasks);
 
@@ -163,24 +182,55 @@ static enum exit_code show_report(struct invocation *invocation)
 
 /* wait */
 
-/* A bundle is large, so only a terminal is worth one. */
-static void show_progress(const struct invocation *invocation, const json_t *status)
+struct progress {
+    bool on_terminal;
+    bool costly;  /* the service sends only whole bundles */
+    json_t *told; /* the failures that have been shown, as keys */
+};
+
+static void append_failures(GString *out, const json_t *bundle, json_t *told)
 {
-    struct caucus_error ignored;
-    json_auto_t *bundle = ask_about(invocation, ROUTE_BUNDLE, 1, &ignored);
-    const json_t *task = json_object_get(bundle, "task");
-    g_autoptr(GString) line = g_string_new(CLEAR_LINE);
-    text_append_printable(line, status_text(status));
-    if (bundle)
-        g_string_append_printf(line, ", votes: %zu",
-                               json_array_size(json_object_get(bundle, "votes")));
-    if (g_strcmp0(json_text_at(task, "social_task_access_type"), "private") == 0)
-        g_string_append_printf(line, " of %zu", json_array_size(json_object_get(task, "org_ids")));
-    (void)fputs(line->str, stderr);
+    const char *function;
+    json_t *failure;
+    json_object_foreach(json_object_get(bundle, "hook_failures"), function, failure) {
+        const char *hook = json_text_at(failure, "hook"), *why = json_text_at(failure, "error");
+        g_autofree char *text = g_strdup_printf("the %s hook %s is failing: %s", function,
+                                                hook ? hook : "-", why ? why : "-");
+        if (json_object_get(told, text))
+            continue;
+        json_object_set_new(told, text, json_true());
+        append_cell(g_string_append(out, "caucus: "), text, 0);
+    }
 }
 
-static bool await_completion(const struct invocation *invocation, double deadline, bool progress,
-                             struct caucus_error *error)
+static void append_turnout(GString *out, const json_t *bundle)
+{
+    const json_t *task = json_object_get(bundle, "task");
+    if (bundle)
+        g_string_append_printf(out, ", votes: %zu", report_vote_count(bundle));
+    if (g_strcmp0(json_text_at(task, "social_task_access_type"), "private") == 0)
+        g_string_append_printf(out, " of %zu", json_array_size(json_object_get(task, "org_ids")));
+}
+
+static void show_progress(const struct invocation *invocation, const json_t *status,
+                          struct progress *progress)
+{
+    if (progress->costly && !progress->on_terminal)
+        return;
+    struct caucus_error ignored;
+    json_auto_t *bundle = ask_about(invocation, ROUTE_BUNDLE, 1, &ignored);
+    progress->costly = bundle && !json_object_get(bundle, "vote_count");
+    g_autoptr(GString) out = g_string_new(progress->on_terminal ? CLEAR_LINE : "");
+    append_failures(out, bundle, progress->told);
+    if (progress->on_terminal) {
+        text_append_printable(out, status_text(status));
+        append_turnout(out, bundle);
+    }
+    (void)fputs(out->str, stderr);
+}
+
+static bool await_completion(const struct invocation *invocation, double deadline,
+                             struct progress *progress, struct caucus_error *error)
 {
     struct backoff pace = {0.02, fmin(invocation->config->poll_seconds, 1)};
     for (unsigned polls = 1;; polls++) {
@@ -189,11 +239,10 @@ static bool await_completion(const struct invocation *invocation, double deadlin
             ask_about(invocation, ROUTE_STATUS, fmax(deadline - clock_steady(), 1), error);
         if (!status || strcmp(status_text(status), "complete") == 0)
             return status != NULL;
+        show_progress(invocation, status, progress);
         if (clock_steady() >= deadline)
             return fail(error, CAUCUS_TIMEOUT, "timed out; the task's status is still %s",
                         status_text(status));
-        if (progress)
-            show_progress(invocation, status);
         double pause = fmin(backoff_delay(pace, polls), fmax(deadline - clock_steady(), 0));
         g_usleep((gulong)(pause * G_USEC_PER_SEC));
     }
@@ -205,10 +254,12 @@ static enum exit_code wait_for_report(struct invocation *invocation)
     if (!only_task_id(invocation))
         return EXIT_USAGE;
     double timeout = chosen->timeout > 0 ? chosen->timeout : INFINITY;
-    bool progress = isatty(STDERR_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
+    json_auto_t *told = json_object();
+    struct progress progress = {isatty(STDERR_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0,
+                                .told = told};
     struct caucus_error error;
-    bool complete = await_completion(invocation, clock_steady() + timeout, progress, &error);
-    if (progress)
+    bool complete = await_completion(invocation, clock_steady() + timeout, &progress, &error);
+    if (progress.on_terminal)
         (void)fputs(CLEAR_LINE, stderr);
     return complete ? print_report(invocation, fmax(timeout, 1)) : cli_failure(&error);
 }

@@ -8,6 +8,7 @@
 #include "core/text.h"
 #include "service/hooks.h"
 #include "tally/ballot_file.h"
+#include "tally/settings.h"
 #include "voting/ballot.h"
 
 struct vote_options {
@@ -90,16 +91,33 @@ static const struct rule *checking_rule(const json_t *bundle)
     return rule_find(strcmp(name, "vote-option-is-valid") == 0 ? "plurality" : name, NULL);
 }
 
-static bool check_kind(const json_t *choice, const struct rule *rule, struct caucus_error *error)
+static bool check_range(const json_t *choice, const json_t *bundle, struct caucus_error *error)
 {
+    struct score_range range = settings_score_range(
+        bundle, json_object_get(json_object_get(bundle, "evaluation_input"), "voting_pqt"));
+    const char *option;
+    json_t *score;
+    json_object_foreach(json_object_get(choice, "scores"), option, score)
+        if (json_number_value(score) < range.least || json_number_value(score) > range.most)
+            return fail(error, CAUCUS_REFUSED,
+                        "not sent, since the score of '%s' must be from %.15g to %.15g", option,
+                        range.least, range.most);
+    return true;
+}
+
+static bool check_kind(const json_t *choice, const json_t *bundle, struct caucus_error *error)
+{
+    const struct rule *rule = checking_rule(bundle);
     if (!rule)
         return true;
     json_auto_t *list = json_pack("[O]", choice);
     struct ballot_file file = {.ballots = ballots_new(rule)};
     bool readable = ballot_file_read_json(&file, list, error);
     ballots_free(file.ballots);
-    return readable || fail(error, CAUCUS_REFUSED, "not sent, since %s would disqualify %s",
-                            rule->name, error->message);
+    if (!readable)
+        return fail(error, CAUCUS_REFUSED, "not sent, since %s would disqualify %s", rule->name,
+                    error->message);
+    return !rule_reads(rule, FIELD_SCORES) || check_range(choice, bundle, error);
 }
 
 /* A vote that is disqualified is spent, so a slip of the finger must not get that far. */
@@ -109,7 +127,8 @@ static char *checked_ballot(const struct invocation *invocation, const json_t *c
     const struct vote_options *chosen = invocation->options;
     if (chosen->unchecked)
         return ballot_from_choice(choice, NULL, error);
-    struct question question = {ROUTE_BUNDLE, .subject = invocation->arguments->pdata[0]};
+    struct question question = {ROUTE_BUNDLE, .subject = invocation->arguments->pdata[0],
+                                .brief = true};
     json_auto_t *bundle = remote_ask(invocation, &question, chosen->timeout, error);
     if (!bundle)
         return NULL;
@@ -120,8 +139,7 @@ static char *checked_ballot(const struct invocation *invocation, const json_t *c
     const json_t *spec = json_object_get(bundle, "subject_spec");
     g_autofree char *ballot =
         ballot_from_choice(choice, json_object_get(spec, "voting_options_map"), error);
-    return ballot && check_kind(choice, checking_rule(bundle), error) ? g_steal_pointer(&ballot)
-                                                                      : NULL;
+    return ballot && check_kind(choice, bundle, error) ? g_steal_pointer(&ballot) : NULL;
 }
 
 /* Sending it */

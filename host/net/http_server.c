@@ -1,9 +1,10 @@
 #include "net/http_server.h"
 
+#include <errno.h>
+#include <math.h>
 #include <string.h>
 
-#include <math.h>
-
+#include <gnutls/gnutls.h>
 #include <microhttpd.h>
 
 #include "core/error.h"
@@ -121,23 +122,48 @@ void http_reply(struct http_exchange *exchange, unsigned status, const char *con
                                                                g_free));
 }
 
-void http_refuse(struct http_exchange *exchange, unsigned status, const char *message)
+void http_refuse_with(struct http_exchange *exchange, unsigned status, const char *message,
+                      const char *name, const char *value)
 {
     json_auto_t *refusal = json_pack("{s:o}", "error", json_lossy_string(message));
     GString *body = g_string_new(NULL);
     json_write(body, refusal);
-    const char *challenge = status == MHD_HTTP_UNAUTHORIZED ? "WWW-Authenticate" : NULL;
-    const char *headers[] = {"Content-Type", "application/json", challenge, "Bearer", NULL};
+    const char *headers[] = {"Content-Type", "application/json", name, value, NULL};
     http_reply(exchange, status, headers, body);
 }
+
+void http_refuse(struct http_exchange *exchange, unsigned status, const char *message)
+{
+    http_refuse_with(exchange, status, message,
+                     status == MHD_HTTP_UNAUTHORIZED ? "WWW-Authenticate" : NULL, "Bearer");
+}
+
+bool http_require_method(struct http_exchange *exchange, const char *method)
+{
+    bool reads = strcmp(method, "GET") == 0;
+    if (strcmp(exchange->method, method) == 0 || (reads && strcmp(exchange->method, "HEAD") == 0))
+        return true;
+    g_autofree char *message = g_strdup_printf("This route takes %s.", method);
+    http_refuse_with(exchange, MHD_HTTP_METHOD_NOT_ALLOWED, message, "Allow",
+                     reads ? "GET, HEAD" : method);
+    return false;
+}
+
+/* Tunnels */
 
 static void on_upgraded(void *context, struct MHD_Connection *connection, void *state,
                         const char *early, size_t length, MHD_socket socket,
                         struct MHD_UpgradeResponseHandle *handle)
 {
-    (void)connection, (void)state;
+    (void)state;
     struct exchange *exchange = context;
-    struct http_tunnel tunnel = {socket, exchange->server, handle};
+    struct http_tunnel tunnel = {socket, socket, NULL, exchange->server, handle};
+    if (exchange->server->key) {
+        tunnel.outlet =
+            MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+        tunnel.tls =
+            MHD_get_connection_info(connection, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session;
+    }
     if (exchange->server->closing) {
         http_tunnel_close(&tunnel);
         return;
@@ -155,6 +181,18 @@ void http_upgrade(struct http_exchange *exchange, const char *const *headers, ht
     whole->context = context;
     respond(whole, MHD_HTTP_SWITCHING_PROTOCOLS, headers,
             MHD_create_response_for_upgrade(on_upgraded, whole));
+}
+
+/* libmicrohttpd 0.9.75 would relay from `socket` to TLS four bytes at a time. */
+ssize_t http_tunnel_send(const struct http_tunnel *tunnel, const void *bytes, size_t length,
+                         bool more)
+{
+    if (!tunnel->tls)
+        return send(tunnel->socket, bytes, length,
+                    MSG_DONTWAIT | MSG_NOSIGNAL | (more ? MSG_MORE : 0));
+    ssize_t sent = gnutls_record_send(tunnel->tls, bytes, length);
+    errno = sent == GNUTLS_E_AGAIN || sent == GNUTLS_E_INTERRUPTED ? EAGAIN : EPIPE;
+    return MAX(sent, -1);
 }
 
 void http_tunnel_close(const struct http_tunnel *tunnel)
@@ -222,6 +260,8 @@ static enum MHD_Result on_request(void *server, struct MHD_Connection *connectio
     (void)version;
     struct exchange *exchange = *state;
     if (!exchange) {
+        while (g_str_has_prefix(path, "//")) /* from a base URL that ends in a slash */
+            path++;
         *state = exchange = g_new(struct exchange, 1);
         *exchange =
             (struct exchange){{method, path, g_string_new(NULL)}, server, .connection = connection};

@@ -43,12 +43,19 @@ const char *http_exchange_bearer(const struct http_exchange *exchange);
 /* Takes `body`. `headers` is name, value, name, value, ..., NULL. */
 void http_reply(struct http_exchange *exchange, unsigned status, const char *const *headers,
                 GString *body);
-/* Answers {"error": message}. */
+/* Answers {"error": message}; the second with one more header. */
 void http_refuse(struct http_exchange *exchange, unsigned status, const char *message);
+void http_refuse_with(struct http_exchange *exchange, unsigned status, const char *message,
+                      const char *name, const char *value);
+
+/* False, having refused, if the request has another method. HEAD counts as GET. */
+bool http_require_method(struct http_exchange *exchange, const char *method);
 
 /* A connection that has left HTTP. */
 struct http_tunnel {
-    int socket; /* does not block; TLS, if any, is done for it */
+    int socket; /* to read from; does not block; TLS, if any, is undone for it */
+    int outlet; /* to poll when http_tunnel_send would block; without TLS, it is `socket` */
+    void *tls;
     struct http_server *server;
     struct MHD_UpgradeResponseHandle *handle;
 };
@@ -60,5 +67,8 @@ typedef void http_upgraded(void *context, const struct http_tunnel *tunnel, cons
 /* Answers 101. `done` runs once, later. */
 void http_upgrade(struct http_exchange *exchange, const char *const *headers, http_upgraded *done,
                   void *context);
-/* Stop polling its socket first. */
+/* As send(2). After EAGAIN, the next call must offer the same bytes. */
+ssize_t http_tunnel_send(const struct http_tunnel *tunnel, const void *bytes, size_t length,
+                         bool more);
+/* Stop polling its descriptors first. */
 void http_tunnel_close(const struct http_tunnel *tunnel);

@@ -20,6 +20,7 @@ struct websocket {
     bool closed; /* by its owner */
     struct http_tunnel tunnel;
     uv_poll_t poll;
+    uv_poll_t *outlet; /* on the tunnel's, if that is another descriptor */
     struct job turn;
 };
 
@@ -55,8 +56,8 @@ static ssize_t send_bytes(wslay_event_context_ptr frames, const uint8_t *bytes, 
                           int flags, void *context)
 {
     const struct websocket *socket = context;
-    int how = MSG_DONTWAIT | MSG_NOSIGNAL | (flags & WSLAY_MSG_MORE ? MSG_MORE : 0);
-    return note_outcome(frames, send(socket->tunnel.socket, bytes, length, how));
+    return note_outcome(frames,
+                        http_tunnel_send(&socket->tunnel, bytes, length, flags & WSLAY_MSG_MORE));
 }
 
 static void keep_message(wslay_event_context_ptr frames,
@@ -73,7 +74,7 @@ static void keep_message(wslay_event_context_ptr frames,
 static void on_ready(uv_poll_t *poll, int status, int events)
 {
     (void)status, (void)events;
-    struct websocket *socket = OWNER(poll, struct websocket, poll);
+    struct websocket *socket = poll->data;
     job_queue(socket->loop, &socket->turn);
 }
 
@@ -84,10 +85,12 @@ static bool exchange_frames(struct websocket *socket)
     if (socket->state != OPEN || wslay_event_recv(frames) < 0 || wslay_event_send(frames) < 0 ||
         wslay_event_get_queued_msg_count(frames) > MAX_QUEUED_FRAMES)
         return false;
-    int events = (wslay_event_want_read(frames) ? UV_READABLE : 0) |
-                 (wslay_event_want_write(frames) ? UV_WRITABLE : 0);
-    uv_poll_start(&socket->poll, events, on_ready);
-    return events != 0;
+    int reading = wslay_event_want_read(frames) ? UV_READABLE : 0;
+    int writing = wslay_event_want_write(frames) ? UV_WRITABLE : 0;
+    uv_poll_start(&socket->poll, socket->outlet ? reading : reading | writing, on_ready);
+    if (socket->outlet)
+        uv_poll_start(socket->outlet, writing, on_ready);
+    return reading || writing;
 }
 
 /* One callback at most, and last, since it may free the socket. */
@@ -140,6 +143,8 @@ void websocket_close(struct websocket *socket)
         wslay_event_queue_close(socket->frames, WSLAY_CODE_NORMAL_CLOSURE, NULL, 0);
         wslay_event_send(socket->frames);
         uv_close((uv_handle_t *)&socket->poll, release);
+        if (socket->outlet)
+            uv_close((uv_handle_t *)socket->outlet, (uv_close_cb)g_free);
         http_tunnel_close(&socket->tunnel);
     }
 }
@@ -153,6 +158,12 @@ static void on_upgraded(void *context, const struct http_tunnel *tunnel, const c
         socket->tunnel = *tunnel;
         g_byte_array_append(socket->early, (const uint8_t *)early, (unsigned)length);
         uv_poll_init(loop_uv(socket->loop), &socket->poll, tunnel->socket);
+        socket->poll.data = socket;
+    }
+    if (tunnel && tunnel->outlet != tunnel->socket) {
+        socket->outlet = g_new(uv_poll_t, 1);
+        uv_poll_init(loop_uv(socket->loop), socket->outlet, tunnel->outlet);
+        socket->outlet->data = socket;
     }
     if (socket->closed)
         websocket_close(socket);
@@ -181,7 +192,8 @@ struct websocket *websocket_accept(struct loop *loop, struct http_exchange *exch
     const char *key = http_exchange_header(exchange, "Sec-WebSocket-Key");
     if (!key || strcmp(exchange->method, "GET") != 0 ||
         g_strcmp0(http_exchange_header(exchange, "Sec-WebSocket-Version"), "13") != 0) {
-        http_refuse(exchange, 400, "A WebSocket needs GET, Sec-WebSocket-Key and version 13.");
+        http_refuse_with(exchange, 400, "A WebSocket needs GET, Sec-WebSocket-Key and version 13.",
+                         "Sec-WebSocket-Version", "13"); /* RFC 6455, section 4.4 */
         return NULL;
     }
     struct websocket *socket = g_new(struct websocket, 1);

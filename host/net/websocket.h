@@ -22,6 +22,5 @@ struct websocket *websocket_accept(struct loop *loop, struct http_exchange *exch
 void websocket_send(struct websocket *socket, const char *text, size_t length);
 /* Whether the client has yet to take some of what was sent. Senders use it to bound the queue. */
 bool websocket_congested(const struct websocket *socket);
-/* Sends what fits without waiting, then a close frame, and frees it. No callback runs after this.
- */
+/* Sends what fits without waiting, then a close frame, and frees it. No callback runs later. */
 void websocket_close(struct websocket *socket);

@@ -10,7 +10,7 @@ static const double DEFAULT_SECONDS = 5, SHORTEST_SECONDS = 0.05;
 
 struct stream {
     struct service *service;
-    const char *subject;
+    char *token;
     struct websocket *socket; /* NULL once closed */
     char *task_id;            /* NULL until the client has asked */
     double interval;
@@ -27,6 +27,7 @@ static void end(void *context)
     list_remove(&stream->service->streams, &stream->link);
     if (stream->reading)
         return;
+    g_free(stream->token);
     g_free(stream->task_id);
     g_free(stream);
 }
@@ -46,27 +47,35 @@ static void on_answer(void *context, unsigned status, GString *body)
         end(stream);
 }
 
-static struct asker asker_for(struct stream *stream)
+/* False, having refused, once its token has been revoked. */
+static bool identify(struct stream *stream, struct asker *asker)
 {
-    return (struct asker){on_answer, stream, stream->subject};
+    const struct tokens *tokens = stream->service->tokens;
+    *asker = (struct asker){on_answer, stream,
+                            .subject = tokens ? tokens_bearer(tokens, stream->token) : NULL};
+    if (!tokens || asker->subject)
+        return true;
+    asker_refuse(asker, STATUS_UNAUTHORIZED, "The token is no longer valid.");
+    return false;
 }
 
 /* A slow client misses updates, each of which is whole. */
 static void on_timer(struct timer *timer)
 {
     struct stream *stream = OWNER(timer, struct stream, timer);
+    struct asker asker;
     if (!stream->task_id) {
         end(stream);
     } else if (websocket_congested(stream->socket)) {
         timer_start(stream->service->loop, timer, stream->interval);
-    } else {
+    } else if (identify(stream, &asker)) {
         stream->reading = true;
-        reading_bundle(stream->service, stream->task_id, asker_for(stream));
+        reading_bundle(stream->service, stream->task_id, asker);
     }
 }
 
 /* In upstream's words. NULL if the stream can begin. */
-static const char *objection(const struct stream *stream, const json_t *request)
+static const char *objection(struct service *service, const char *subject, const json_t *request)
 {
     const json_t *interval = json_object_get(request, "refresh_interval");
     const char *task_id = json_text_at(request, "social_task_id");
@@ -75,10 +84,10 @@ static const char *objection(const struct stream *stream, const json_t *request)
     if (!task_id || !*task_id)
         return "Missing social_task_id";
     struct caucus_error why;
-    struct task *task = task_open(stream->service, task_id, &why);
+    struct task *task = task_open(service, task_id, &why);
     /* An outsider learns nothing here, and is refused at the first reading. */
     bool enabled =
-        task && (!task_readable_by(task, stream->subject) ||
+        task && (!task_readable_by(task, subject) ||
                  json_is_true(json_object_get(task_document(task), "enable_live_streaming")));
     g_clear_pointer(&task, task_release);
     return enabled ? NULL : "Live streaming not enabled for this task";
@@ -87,12 +96,12 @@ static const char *objection(const struct stream *stream, const json_t *request)
 static void on_message(void *context, const char *data, size_t length)
 {
     struct stream *stream = context;
-    if (stream->task_id)
+    struct asker asker;
+    if (stream->task_id || !identify(stream, &asker))
         return;
     json_auto_t *request = json_parse(data, length, NULL);
-    const char *refusal = objection(stream, request);
+    const char *refusal = objection(stream->service, asker.subject, request);
     if (refusal) {
-        struct asker asker = asker_for(stream);
         asker_refuse(&asker, STATUS_REFUSED, "%s", refusal);
         return;
     }
@@ -103,10 +112,11 @@ static void on_message(void *context, const char *data, size_t length)
     timer_start(stream->service->loop, &stream->timer, 0);
 }
 
-void live_stream_open(struct service *service, struct http_exchange *exchange, const char *subject)
+void live_stream_open(struct service *service, struct http_exchange *exchange)
 {
     struct stream *stream = g_new(struct stream, 1);
-    *stream = (struct stream){service, subject, .timer.fire = on_timer};
+    *stream =
+        (struct stream){service, g_strdup(http_exchange_bearer(exchange)), .timer.fire = on_timer};
     stream->socket = websocket_accept(service->loop, exchange, MAX_REQUEST_BYTES,
                                       &(struct websocket_listener){on_message, end, stream});
     list_append(&service->streams, &stream->link, stream);

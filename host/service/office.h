@@ -14,7 +14,6 @@ enum http_status {
     STATUS_UNAUTHORIZED = 401,
     STATUS_FORBIDDEN = 403,
     STATUS_NO_ROUTE = 404,
-    STATUS_WRONG_METHOD = 405,
     STATUS_TOO_LARGE = 413,
     STATUS_KEY_REUSED = 422,
     STATUS_UNAVAILABLE = 503, /* nothing has changed, and it is worth another try */
@@ -36,6 +35,7 @@ struct service {
     GHashTable *tasks;  /* those in memory, by id */
     GQueue idle_tasks;  /* those that nobody holds, least recently used first */
     struct timer sweep; /* of the idle ones */
+    struct timer retention;
     GHashTable *alarms; /* by task id */
     GQueue ballots, bus_votes, streams;
     size_t bus_vote_bytes;
@@ -83,6 +83,9 @@ void reading_bundle(struct service *service, const char *task_id, struct asker a
 /* query.c */
 void query_run(struct service *service, const char *collection, json_t *filter, struct asker asker);
 
+/* retention.c */
+void retention_start(struct service *service);
+
 /* live_stream.c */
-void live_stream_open(struct service *service, struct http_exchange *exchange, const char *subject);
+void live_stream_open(struct service *service, struct http_exchange *exchange);
 void live_streams_stop(struct service *service);

@@ -1,9 +1,9 @@
-/* generic-query. SQLite narrows by the fields that have columns, and the filter decides the rest.
- */
+/* generic-query. SQLite narrows by the fields that have columns; the filter decides the rest. */
 #include <string.h>
 
 #include "core/bounds.h"
 #include "core/error.h"
+#include "core/json.h"
 #include "service/filter.h"
 #include "service/office.h"
 #include "service/records.h"
@@ -30,13 +30,13 @@ static const char *const vote_columns[] = {"social_task_id", "task_id", "submitt
                                            "voter", NULL};
 
 static const struct collection {
-    const char *name, *select;
+    const char *name, *select, *from; /* the document is the first column */
     const char *const *columns;
 } collections[] = {
-    {"social_task_core_data", TASK_COLUMNS " FROM tasks", task_columns},
-    {"social_choice_subject_spec", "subject_spec FROM tasks", spec_columns},
-    {"social_choice_evaluation_input", "evaluation_spec FROM tasks", spec_columns},
-    {"votes", "vote FROM votes JOIN tasks ON id = task_id", vote_columns},
+    {"social_task_core_data", TASK_COLUMNS, "tasks", task_columns},
+    {"social_choice_subject_spec", "subject_spec", "tasks", spec_columns},
+    {"social_choice_evaluation_input", "evaluation_spec", "tasks", spec_columns},
+    {"votes", "vote", "votes JOIN tasks ON id = task_id", vote_columns},
 };
 
 struct query {
@@ -54,18 +54,36 @@ static bool matches(json_t *filter, const char *text)
     return filter_matches(filter, document);
 }
 
+static bool mentions_report(const json_t *filter)
+{
+    g_autofree char *text = json_to_text(filter);
+    return strstr(text, "\"report_json") != NULL;
+}
+
+/* A report lists every vote, so it is put together for a filter only if that looks at it. */
+static bool row_matches(const struct query *query, struct database *database, sqlite3_stmt *row,
+                        bool with_report)
+{
+    if (!with_report)
+        return matches(query->filter, column_text(row, 0));
+    g_autoptr(GString) text = g_string_new(NULL);
+    records_append_task(text, database, row, false);
+    return matches(query->filter, text->str);
+}
+
 static void collect(struct query *query, struct database *database, sqlite3_stmt *row, bool exact)
 {
     GString *found = query->found;
+    bool of_tasks = query->collection->columns == task_columns;
+    bool with_report = of_tasks && mentions_report(query->filter);
     while (found->len <= MAX_RESPONSE_BYTES && database_row(database, row)) {
-        size_t end = found->len;
-        size_t start = g_string_append(found, end > 1 ? "," : "")->len;
-        if (query->collection->columns == task_columns)
-            records_append_task(found, database, row);
+        if (!exact && !row_matches(query, database, row, with_report))
+            continue;
+        g_string_append(found, found->len > 1 ? "," : "");
+        if (of_tasks && !query->asker.brief)
+            records_append_task(found, database, row, false);
         else
-            g_string_append(found, column_text(row, 0));
-        if (!exact && !matches(query->filter, found->str + start))
-            g_string_truncate(found, end);
+            g_string_append(found, column_text(row, sqlite3_column_count(row) - 1));
     }
     g_string_append_c(found, ']');
 }
@@ -75,8 +93,11 @@ static void search(struct chore *chore, struct database *database)
 {
     struct query *query = OWNER(chore, struct query, chore);
     g_autoptr(GString) sql = g_string_new(NULL);
-    g_string_printf(sql, "SELECT %s WHERE ", query->collection->select);
-    bool exact = filter_to_sql(query->filter, query->collection->columns, sql);
+    const struct collection *source = query->collection;
+    bool brief = source->columns == task_columns && query->asker.brief;
+    g_string_printf(sql, "SELECT %s%s FROM %s WHERE ", source->select, brief ? ", " BRIEF_TASK : "",
+                    source->from);
+    bool exact = filter_to_sql(query->filter, source->columns, sql);
     if (query->asker.subject)
         g_string_append(sql, " AND (readers IS NULL OR ? IN (SELECT key FROM json_each(readers)))");
 

@@ -6,11 +6,13 @@
 /* Fewer are read sooner than another thread wakes. */
 enum { MANY_VOTES = 100 };
 
+typedef void appender(GString *out, struct database *database, const char *task_id, bool brief);
+
 struct reading {
     struct chore chore;
     struct task *task;
     struct asker asker;
-    void (*append)(GString *out, struct database *database, const char *task_id);
+    appender *append;
     GString *text;
 };
 
@@ -59,7 +61,7 @@ void reading_streaming(struct service *service, const char *task_id, struct aske
 static void read_text(struct chore *chore, struct database *database)
 {
     struct reading *reading = OWNER(chore, struct reading, chore);
-    reading->append(reading->text, database, reading->task->id);
+    reading->append(reading->text, database, reading->task->id, reading->asker.brief);
 }
 
 static void on_read(struct chore *chore, const struct caucus_error *error)
@@ -67,21 +69,22 @@ static void on_read(struct chore *chore, const struct caucus_error *error)
     g_autofree struct reading *reading = OWNER(chore, struct reading, chore);
     g_autoptr(GString) text = reading->text;
     const json_t *failures = reading->task->failures;
-    if (!error && reading->append == records_append_bundle && json_object_size(failures) > 0) {
-        records_reopen_object(text, "hook_failures");
-        json_write(text, failures);
-        g_string_append_c(text, '}');
-    }
-    if (error)
+    if (error) {
         asker_apologise(&reading->asker, error);
-    else
+    } else if (text->len == 0) { /* it has just been deleted */
+        asker_refuse(&reading->asker, STATUS_REFUSED, "Task not found.");
+    } else {
+        if (reading->append == records_append_bundle && json_object_size(failures) > 0) {
+            records_reopen_object(text, "hook_failures");
+            json_write(text, failures);
+            g_string_append_c(text, '}');
+        }
         reading->asker.answer(reading->asker.context, STATUS_OK, g_steal_pointer(&text));
+    }
     task_release(reading->task);
 }
 
-static void answer_text(struct task *task,
-                        void (*append)(GString *, struct database *, const char *),
-                        const struct asker *asker)
+static void answer_text(struct task *task, appender *append, const struct asker *asker)
 {
     if (!task)
         return;

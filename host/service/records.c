@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/error.h"
+#include "core/json.h"
 
 static const char *const migrations[] = {
     /* The columns from `status` to `evaluated_at` repeat fields of the documents, for queries.
@@ -36,7 +37,8 @@ const struct schema service_schema = {
     .survives_power_loss = true,
 };
 
-enum { ID, STATUS, TASK, REPORT, SUBJECT_SPEC, EVALUATION_SPEC };
+enum { TASK, ID, STATUS, REPORT, SUBJECT_SPEC, EVALUATION_SPEC };
+enum { BRIEF_VOTES = 30, ALL_VOTES = -1 };
 
 void records_reopen_object(GString *out, const char *key)
 {
@@ -66,47 +68,58 @@ json_t *records_election(struct database *database, const char *task_id, struct 
     return election;
 }
 
-static sqlite3_stmt *query_votes(struct database *database, const char *task_id, bool only_counted)
+#define VOTES_OF_TASK "FROM votes WHERE task_id = ? AND qualified >= ?"
+
+static sqlite3_stmt *query_votes(struct database *database, const char *task_id, bool only_counted,
+                                 int64_t most)
 {
-    return database_query(
-        database, "SELECT vote FROM votes WHERE task_id = ? AND qualified >= ? ORDER BY number",
-        "ti", task_id, (int64_t)only_counted);
+    return database_query(database, "SELECT vote " VOTES_OF_TASK " ORDER BY number LIMIT ?", "tii",
+                          task_id, (int64_t)only_counted, most);
 }
 
 GPtrArray *records_counted_votes(struct database *database, const char *task_id)
 {
     GPtrArray *votes = g_ptr_array_new_with_free_func(g_free);
-    for (sqlite3_stmt *row = query_votes(database, task_id, true); database_row(database, row);)
+    sqlite3_stmt *row = query_votes(database, task_id, true, ALL_VOTES);
+    while (database_row(database, row))
         g_ptr_array_add(votes, g_strdup(column_text(row, 0)));
     return votes;
 }
 
-/* As the last member of the object at the end of `out`. */
+/* As the last members of the object at the end of `out`. */
 static void add_votes(GString *out, struct database *database, const char *task_id,
-                      bool only_counted)
+                      bool only_counted, bool brief)
 {
     records_reopen_object(out, "votes");
     g_string_append_c(out, '[');
-    sqlite3_stmt *row = query_votes(database, task_id, only_counted);
+    sqlite3_stmt *row =
+        query_votes(database, task_id, only_counted, brief ? BRIEF_VOTES : ALL_VOTES);
     for (const char *comma = ""; database_row(database, row); comma = ",")
         g_string_append(g_string_append(out, comma), column_text(row, 0));
-    g_string_append(out, "]}");
+    g_string_append_c(out, ']');
+    if (brief) {
+        row = database_query(database, "SELECT count(*) " VOTES_OF_TASK, "ti", task_id,
+                             (int64_t)only_counted);
+        json_write_integer(g_string_append(out, ",\"vote_count\":"),
+                           database_number(database, row));
+    }
+    g_string_append_c(out, '}');
 }
 
-static void append_report(GString *out, struct database *database, sqlite3_stmt *row)
+static void append_report(GString *out, struct database *database, sqlite3_stmt *row, bool brief)
 {
     g_string_append(out, column_text(row, REPORT) ? column_text(row, REPORT) : "{}");
     if (strcmp(column_text(row, STATUS), "complete") == 0)
-        add_votes(out, database, column_text(row, ID), true);
+        add_votes(out, database, column_text(row, ID), true, brief);
 }
 
-void records_append_task(GString *out, struct database *database, sqlite3_stmt *row)
+void records_append_task(GString *out, struct database *database, sqlite3_stmt *row, bool brief)
 {
     g_string_append(out, column_text(row, TASK));
     if (!column_text(row, REPORT))
         return;
     records_reopen_object(out, "report_json");
-    append_report(out, database, row);
+    append_report(out, database, row, brief);
     g_string_append_c(out, '}');
 }
 
@@ -117,19 +130,19 @@ static sqlite3_stmt *query_task(struct database *database, const char *task_id)
         "t", task_id);
 }
 
-void records_append_report(GString *out, struct database *database, const char *task_id)
+void records_append_report(GString *out, struct database *database, const char *task_id, bool brief)
 {
     for (sqlite3_stmt *row = query_task(database, task_id); database_row(database, row);)
-        append_report(out, database, row);
+        append_report(out, database, row, brief);
 }
 
-void records_append_bundle(GString *out, struct database *database, const char *task_id)
+void records_append_bundle(GString *out, struct database *database, const char *task_id, bool brief)
 {
     for (sqlite3_stmt *row = query_task(database, task_id); database_row(database, row);) {
         g_string_append(out, "{\"task\":");
-        records_append_task(out, database, row);
+        records_append_task(out, database, row, brief);
         g_string_append_printf(out, ",\"subject_spec\":%s,\"evaluation_input\":%s}",
                                column_text(row, SUBJECT_SPEC), column_text(row, EVALUATION_SPEC));
-        add_votes(out, database, task_id, false);
+        add_votes(out, database, task_id, false, brief);
     }
 }

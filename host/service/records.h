@@ -10,7 +10,7 @@
 extern const struct schema service_schema;
 
 /* The columns that records_append_task needs, first in a query on `tasks`. */
-#define TASK_COLUMNS "id, status, task, report"
+#define TASK_COLUMNS "task, id, status, report"
 
 /* Selects the tasks whose `due` is finite, through their index. */
 #define HAS_ALARM "due < 1e300"
@@ -20,10 +20,18 @@ static inline const char *column_text(sqlite3_stmt *row, int column)
     return (const char *)sqlite3_column_text(row, column);
 }
 
-/* These append JSON to `out`. */
-void records_append_task(GString *out, struct database *database, sqlite3_stmt *row);
-void records_append_report(GString *out, struct database *database, const char *task_id);
-void records_append_bundle(GString *out, struct database *database, const char *task_id);
+/* The document that stands for a task in a brief list. */
+#define BRIEF_TASK                                                                                 \
+    "json_object('social_task_id', id, 'status', status, 'creation_time', creation_time,"          \
+    " 'created_by_subject_id', task ->> 'created_by_subject_id')"
+
+/* These append JSON to `out`, or nothing if there is no such task. When `brief`, each list of votes
+ * is cut short, and has its full length beside it. */
+void records_append_task(GString *out, struct database *database, sqlite3_stmt *row, bool brief);
+void records_append_report(GString *out, struct database *database, const char *task_id,
+                           bool brief);
+void records_append_bundle(GString *out, struct database *database, const char *task_id,
+                           bool brief);
 
 /* The task's stored forms, which the caller owns. NULL with CAUCUS_NOT_FOUND or CAUCUS_STORAGE. */
 json_t *records_election(struct database *database, const char *task_id,

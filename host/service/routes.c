@@ -34,7 +34,8 @@ static enum route find_route(const char *path, const char **argument)
 
 static void answer_exchange(void *exchange, unsigned status, GString *body)
 {
-    http_reply(exchange, status, (const char *[]){"Content-Type", "application/json", NULL}, body);
+    http_reply(exchange, status,
+               (const char *[]){"Content-Type", "application/json", "Vary", "Prefer", NULL}, body);
 }
 
 /* A page can send another type to any site without asking. NULL once it has refused. */
@@ -55,12 +56,12 @@ static void serve(struct service *service, struct http_exchange *exchange, const
 {
     const char *argument = NULL;
     enum route route = find_route(exchange->path, &argument);
-    struct asker asker = {answer_exchange, exchange, subject};
+    const char *preferences = http_exchange_header(exchange, "Prefer"); /* RFC 7240 */
+    struct asker asker = {answer_exchange, exchange, subject,
+                          .brief = preferences && strstr(preferences, "return=minimal")};
     bool posted = route <= QUERY;
-    if (route != ROUTES && strcmp(exchange->method, posted ? "POST" : "GET") != 0) {
-        asker_refuse(&asker, STATUS_WRONG_METHOD, "This route takes %s.", posted ? "POST" : "GET");
+    if (route != ROUTES && !http_require_method(exchange, posted ? "POST" : "GET"))
         return;
-    }
     json_auto_t *body = posted ? read_body(exchange) : NULL;
     if (posted && !body)
         return;
@@ -98,7 +99,7 @@ void routes_handle(void *service, struct http_exchange *exchange)
         http_refuse(exchange, STATUS_UNAUTHORIZED,
                     "This service needs a valid bearer token (VOTING_TOKEN).");
     else if (websocket_requested(exchange))
-        live_stream_open(owner, exchange, subject);
+        live_stream_open(owner, exchange);
     else
         serve(owner, exchange, subject);
 }

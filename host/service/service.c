@@ -73,6 +73,7 @@ static void stop(struct resident *resident)
 {
     struct service *service = OWNER(resident, struct service, resident);
     service->stopping = true;
+    timer_stop(service->loop, &service->retention);
     live_streams_stop(service);
     bus_votes_stop(service);
     intake_stop(service);
@@ -86,6 +87,7 @@ void service_free(struct service *service)
     if (!service)
         return;
     worker_leave(service->worker, &service->resident);
+    timer_stop(service->loop, &service->retention);
     g_ptr_array_unref(service->servers);
     bus_free(service->redis);
     bus_free(service->nats);
@@ -125,7 +127,7 @@ static bool read_tokens(struct service *service, struct caucus_error *error)
         return true;
     if (settings->no_auth)
         return fail(error, CAUCUS_INVALID, "--tokens and --no-auth contradict each other");
-    service->tokens = tokens_read(settings->tokens_file, error);
+    service->tokens = tokens_open(service->loop, service->log, settings->tokens_file, error);
     return service->tokens != NULL;
 }
 
@@ -220,6 +222,7 @@ struct service *service_new(struct caucus_host *host, const struct service_setti
         return NULL;
     }
     join_buses(service);
+    retention_start(service);
     worker_join(worker, &service->resident);
     return service;
 }

@@ -16,6 +16,7 @@ struct service_settings {
     bool no_auth;
     const char *rules_folder;
     const GPtrArray *hook_services; /* of char *: NAME=URL */
+    double keep_seconds;            /* of a complete task; 0 for ever */
 
     /* For an embedder that is the agents' bus. Both run on the first worker. */
     void (*announce)(void *context, const char *const *channels, const char *message);
@@ -45,6 +46,7 @@ struct asker {
     void (*answer)(void *context, unsigned status, GString *body);
     void *context;
     const char *subject; /* NULL unless the service has tokens */
+    bool brief;          /* it can do without long lists */
 };
 
 /* `retry_key` is the optional Idempotency-Key. Answers {"social_task_id": ...}. */

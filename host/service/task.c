@@ -50,10 +50,23 @@ void task_release(struct task *task)
     struct service *service = task->service;
     if (--task->holders > 0)
         return;
+    if (task->deleted) {
+        free_task(task);
+        return;
+    }
     task->released_at = clock_steady();
     list_append(&service->idle_tasks, &task->link, task);
     if (!timer_active(&service->sweep) || service->idle_tasks.length > MAX_IDLE_TASKS)
         timer_start(service->loop, &service->sweep, 0);
+}
+
+void task_forget(struct service *service, const char *id)
+{
+    struct task *task = g_hash_table_lookup(service->tasks, id);
+    if (!task)
+        return;
+    task_hold(task)->deleted = true;
+    task_release(task);
 }
 
 void tasks_init(struct service *service)

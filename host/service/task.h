@@ -35,6 +35,7 @@ struct task {
     json_t *failures; /* by hook function: the latest of each that has not recovered */
 
     unsigned holders;
+    bool deleted;
     double released_at;
     GList link;
 };
@@ -47,6 +48,8 @@ void tasks_clear(struct service *service);
 struct task *task_open(struct service *service, const char *id, struct caucus_error *error);
 struct task *task_hold(struct task *task);
 void task_release(struct task *task);
+/* For one that has been deleted. It goes once nobody holds it. */
+void task_forget(struct service *service, const char *id);
 /* Reads who has voted, if it has not yet. Only a complete task is opened without that. */
 bool task_recall_votes(struct task *task, struct caucus_error *error);
 /* Takes `election`, which has just been committed. */

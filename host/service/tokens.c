@@ -1,15 +1,30 @@
 #include "service/tokens.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 #include <openssl/crypto.h>
 
 #include "core/error.h"
 #include "core/text.h"
 
-struct tokens {
+static const double POLL_SECONDS = 0.25;
+
+/* One reading of the file. */
+struct roll {
     GHashTable *subjects; /* by their tokens' digests, so that a lookup's time gives nothing away */
     GHashTable *secrets;  /* by subject */
+};
+
+struct tokens {
+    struct loop *loop;
+    struct log *log;
+    const char *path;
+    struct roll roll;
+    GStringChunk *names; /* of every subject so far, since a request may outlast its token */
+    struct stat seen;
+    bool stale;
+    struct timer poll;
 };
 
 static char *digest_of(const char *token)
@@ -18,7 +33,7 @@ static char *digest_of(const char *token)
 }
 
 /* An id may have spaces, and a token may not. Returns what is wrong, or NULL. */
-static const char *add_line(struct tokens *tokens, char *line)
+static const char *add_line(struct tokens *tokens, struct roll *roll, char *line)
 {
     g_strstrip(g_strdelimit(line, "\t", ' '));
     if (!*line || *line == '#')
@@ -30,15 +45,17 @@ static const char *add_line(struct tokens *tokens, char *line)
         *token++ = '\0';
     if (!text_is_token(token) || !text_is_id(g_strchomp(line)))
         return "expected a subject's id, a space, and a token in ASCII";
-    if (!g_hash_table_insert(tokens->secrets, g_strdup(line), g_strdup(token)))
+    char *subject = g_string_chunk_insert_const(tokens->names, line);
+    if (!g_hash_table_insert(roll->secrets, subject, g_strdup(token)))
         return "this subject has a token already";
-    if (!g_hash_table_insert(tokens->subjects, digest_of(token), g_strdup(line)))
+    if (!g_hash_table_insert(roll->subjects, digest_of(token), subject))
         return "another subject has the same token";
     return NULL;
 }
 
-static bool add_lines(struct tokens *tokens, const char *path, struct caucus_error *error)
+static bool add_lines(struct tokens *tokens, struct roll *roll, struct caucus_error *error)
 {
+    const char *path = tokens->path;
     g_autofree char *text = NULL;
     size_t length;
     g_autoptr(GError) why = NULL;
@@ -49,31 +66,86 @@ static bool add_lines(struct tokens *tokens, const char *path, struct caucus_err
     const char *start = text + (g_str_has_prefix(text, "\xEF\xBB\xBF") ? 3 : 0);
     g_auto(GStrv) lines = g_regex_split_simple("\r\n|\r|\n", start, G_REGEX_RAW, 0);
     for (unsigned i = 0; lines[i]; i++) {
-        const char *fault = add_line(tokens, lines[i]);
+        const char *fault = add_line(tokens, roll, lines[i]);
         if (fault)
             return fail(error, CAUCUS_INVALID, "%s:%u: %s", path, i + 1, fault);
     }
-    return g_hash_table_size(tokens->subjects) > 0 ||
-           fail(error, CAUCUS_INVALID, "%s has no tokens", path);
+    return true;
 }
 
-struct tokens *tokens_read(const char *path, struct caucus_error *error)
+static void clear_roll(struct roll *roll)
+{
+    g_clear_pointer(&roll->subjects, g_hash_table_destroy);
+    g_clear_pointer(&roll->secrets, g_hash_table_destroy);
+}
+
+/* A failure changes nothing. */
+static bool read_file(struct tokens *tokens, struct caucus_error *error)
+{
+    struct roll roll = {g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free)};
+    bool read = add_lines(tokens, &roll, error);
+    clear_roll(read ? &tokens->roll : &roll);
+    if (read)
+        tokens->roll = roll;
+    return read;
+}
+
+static bool file_changed(struct tokens *tokens)
+{
+    struct stat before = tokens->seen, *now = &tokens->seen;
+    if (stat(tokens->path, now) < 0)
+        *now = (struct stat){0};
+    return now->st_ino != before.st_ino || now->st_size != before.st_size ||
+           now->st_ctim.tv_sec != before.st_ctim.tv_sec ||
+           now->st_ctim.tv_nsec != before.st_ctim.tv_nsec;
+}
+
+/* A change is read once it has stood for a whole poll, since the file may be half written. */
+static void look(struct timer *timer)
+{
+    struct tokens *tokens = OWNER(timer, struct tokens, poll);
+    timer_start(tokens->loop, timer, POLL_SECONDS);
+    bool changed = file_changed(tokens), settled = tokens->stale && !changed;
+    tokens->stale = changed;
+    if (!settled)
+        return;
+    struct caucus_error why;
+    if (read_file(tokens, &why))
+        log_write(tokens->log, CAUCUS_INFO, NULL, "reloaded %s; subjects with a token: %u",
+                  tokens->path, g_hash_table_size(tokens->roll.subjects));
+    else
+        log_write(tokens->log, CAUCUS_ERROR, NULL, "the old tokens stay: %s", why.message);
+}
+
+static bool read_at_start(struct tokens *tokens, struct caucus_error *error)
+{
+    file_changed(tokens);
+    return read_file(tokens, error) &&
+           (g_hash_table_size(tokens->roll.subjects) > 0 ||
+            fail(error, CAUCUS_INVALID, "%s has no tokens", tokens->path));
+}
+
+struct tokens *tokens_open(struct loop *loop, struct log *log, const char *path,
+                           struct caucus_error *error)
 {
     struct tokens *tokens = g_new(struct tokens, 1);
-    tokens->subjects = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    tokens->secrets = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    if (add_lines(tokens, path, error))
-        return tokens;
-    tokens_free(tokens);
-    return NULL;
+    *tokens =
+        (struct tokens){loop, log, path, .names = g_string_chunk_new(1024), .poll.fire = look};
+    if (!read_at_start(tokens, error))
+        g_clear_pointer(&tokens, tokens_free);
+    else if (S_ISREG(tokens->seen.st_mode)) /* a pipe can be read only once */
+        timer_start(loop, &tokens->poll, POLL_SECONDS);
+    return tokens;
 }
 
 void tokens_free(struct tokens *tokens)
 {
     if (!tokens)
         return;
-    g_hash_table_destroy(tokens->subjects);
-    g_hash_table_destroy(tokens->secrets);
+    timer_stop(tokens->loop, &tokens->poll);
+    clear_roll(&tokens->roll);
+    g_string_chunk_free(tokens->names);
     g_free(tokens);
 }
 
@@ -83,13 +155,13 @@ const char *tokens_bearer(const struct tokens *tokens, const char *given)
         return NULL;
     g_autofree char *token = g_strchomp(g_strdup(given));
     g_autofree char *digest = digest_of(token);
-    return g_hash_table_lookup(tokens->subjects, digest);
+    return g_hash_table_lookup(tokens->roll.subjects, digest);
 }
 
 bool tokens_signed(const struct tokens *tokens, const char *subject, const char *text,
                    const char *signature)
 {
-    const char *token = g_hash_table_lookup(tokens->secrets, subject);
+    const char *token = g_hash_table_lookup(tokens->roll.secrets, subject);
     if (!token)
         return false;
     g_autofree char *expected = g_compute_hmac_for_string(G_CHECKSUM_SHA256, (const guchar *)token,

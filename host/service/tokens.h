@@ -1,16 +1,19 @@
 /* tokens.h: who holds which bearer token. */
 #pragma once
 
-#include "caucus.h"
+#include "core/log.h"
+#include "core/loop.h"
 
 struct tokens;
 
-/* Each line is a subject's id, then its token. A failure names the line, and never quotes it. */
-struct tokens *tokens_read(const char *path, struct caucus_error *error);
+/* Each line is a subject's id, then its token. A failure names the line, and never quotes it.
+ * The file is read again whenever it changes. Borrows `path`. */
+struct tokens *tokens_open(struct loop *loop, struct log *log, const char *path,
+                           struct caucus_error *error);
 /* Accepts NULL. */
 void tokens_free(struct tokens *tokens);
 
-/* The subject whose token is `given`, or NULL. Accepts NULL as that. */
+/* The subject whose token is `given`, or NULL. It lasts as long as `tokens`. Accepts NULL. */
 const char *tokens_bearer(const struct tokens *tokens, const char *given);
 /* Whether `signature` is the HMAC-SHA256 of `text` under the subject's token, in hexadecimal. */
 bool tokens_signed(const struct tokens *tokens, const char *subject, const char *text,

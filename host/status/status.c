@@ -237,9 +237,9 @@ static void handle(void *context, struct http_exchange *exchange)
 {
     struct status *status = context;
     const char *path = exchange->path;
-    if (strcmp(exchange->method, "GET") != 0 && strcmp(exchange->method, "HEAD") != 0)
-        http_reply(exchange, 405, (const char *[]){"Allow", "GET, HEAD", NULL}, g_string_new(""));
-    else if (strcmp(path, "/healthz") == 0)
+    if (!http_require_method(exchange, "GET"))
+        return;
+    if (strcmp(path, "/healthz") == 0)
         send_text(exchange, 200, PLAIN_TEXT, g_string_new("ok\n"));
     else if (send_asset(exchange))
         return;

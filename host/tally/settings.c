@@ -64,12 +64,18 @@ static json_t *own_setting(const json_t *election, const json_t *hook, const cha
     return value ? value : settings_find(election, name);
 }
 
-bool settings_check_scores(const json_t *election, const json_t *hook, struct caucus_error *error)
+struct score_range settings_score_range(const json_t *election, const json_t *hook)
 {
     const json_t *least = own_setting(election, hook, "min_score");
     const json_t *most = own_setting(election, hook, "max_score");
-    return (least ? number_or_nan(least) : LEAST_SCORE) <=
-               (most ? number_or_nan(most) : MOST_SCORE) ||
+    return (struct score_range){least ? number_or_nan(least) : LEAST_SCORE,
+                                most ? number_or_nan(most) : MOST_SCORE};
+}
+
+bool settings_check_scores(const json_t *election, const json_t *hook, struct caucus_error *error)
+{
+    struct score_range range = settings_score_range(election, hook);
+    return range.least <= range.most ||
            fail(error, CAUCUS_INVALID,
                 "min_score (%d) and max_score (%d) must be numbers, the first no larger",
                 LEAST_SCORE, MOST_SCORE);

@@ -12,6 +12,13 @@ json_t *settings_find(const json_t *election, const char *name);
 /* 1 if it is unset, and NAN if it is no number. */
 double settings_seats(const json_t *election);
 
+struct score_range {
+    double least, most;
+};
+
+/* What the stock check of `score` allows. `hook` is what the task says of that check. */
+struct score_range settings_score_range(const json_t *election, const json_t *hook);
+
 /* The rest need an `error`. */
 bool settings_check_weights(const json_t *election, struct caucus_error *error);
 /* Whether a stock hook will be able to do its work, so that nobody votes in vain. `stock` is its

@@ -95,12 +95,15 @@ static void transmit(struct request *request, const struct client *client,
     if (question->subject)
         g_string_append_uri_escaped(path, question->subject, NULL, FALSE);
     const char *key_header[] = {"Idempotency-Key", question->idempotency_key, NULL};
+    const char *brief_header[] = {"Prefer", "return=minimal", NULL};
     struct http_request message = {
         .method = question->body ? "POST" : "GET",
         .server = config_service_url(client->config, routes[question->route].part, NULL),
         .url = path->str,
         .token = client->token,
-        .headers = question->idempotency_key ? key_header : NULL,
+        .headers = question->idempotency_key ? key_header
+                   : question->brief         ? brief_header
+                                             : NULL,
         .body = question->body,
         .body_length = question->body ? strlen(question->body) : 0,
         .timeout = fmin(timeout, routes[question->route].timeout),
@@ -199,7 +202,7 @@ client_ask(const struct client *client, const struct question *question, double 
     *request->again = (struct persistence){
         .client = *client,
         .question = {question->route, g_strdup(question->subject), g_strdup(question->body),
-                     g_strdup(question->idempotency_key)},
+                     g_strdup(question->idempotency_key), question->brief},
         .deadline = loop_steady(client->loop) + timeout,
         .pause.fire = attempt,
         .done = done,

@@ -29,6 +29,7 @@ struct question {
     const char *subject; /* the task's id, or ROUTE_QUERY's collection */
     const char *body;
     const char *idempotency_key; /* optional; lets a creation be repeated */
+    bool brief;                  /* lets the service leave out long lists */
 };
 
 /* Lasts until the callback returns. */

@@ -43,7 +43,7 @@ static void ask(struct lookup *lookup, const char *collection, json_t *filter,
 {
     g_autofree char *body = json_to_text(filter);
     json_decref(filter);
-    struct question question = {ROUTE_QUERY, collection, body, NULL};
+    struct question question = {ROUTE_QUERY, collection, .body = body};
     lookup->request = client_send(&lookup->account->client, &question, replied, lookup, NULL);
 }
 

@@ -19,6 +19,11 @@ describe("the service's listener", function()
     assert.are.same({ status = "started" }, support.http.get(url).json)
   end)
 
+  it("serves a client whose base URL ends in a slash", function()
+    local service = common.serve()
+    assert.are.same({ status = "started" }, service:get("//get-status/" .. service:create()).json)
+  end)
+
   it("says why it cannot start", function()
     assert_wont_start("--tokens FILE", { "--listen", "0.0.0.0:0" })
     assert_wont_start("not an IP address and port", { "--listen", "127.0.0.1:99999" })
@@ -112,6 +117,19 @@ describe("--tokens", function()
     as("x"):cast(id, { "no body", "b" })
     assert.are.same({ "b" }, as("x"):report(id).winners)
     assert.falsy(service.process.stderr:find "secret")
+  end)
+
+  it("follows the file as it is saved, unless it is broken", function()
+    local function status(name) return as(name):post("/generic-query/votes", {}).status end
+    service.folder:write("tokens", "a secret-new\nc secret-c")
+    service.process:wait_for_log "subjects with a token: 2"
+    assert.are.same({ 401, 200, 200 }, { status "a", status "new", status "c" })
+    service.folder:write("tokens", "c secret-c\nsecret-d")
+    service.process:wait_for_log "the old tokens stay: tokens:2"
+    assert.are.equal(200, status "new")
+    service.folder:write("tokens", "# nobody")
+    service.process:wait_for_log "subjects with a token: 0"
+    assert.are.equal(401, status "c")
   end)
 
   it("shows a private task only to its creator, voters and options", function()

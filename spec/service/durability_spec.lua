@@ -115,3 +115,37 @@ describe("the service's storage #threads", function()
     assert.are.same({}, service.folder:list())
   end)
 end)
+
+describe("a complete task", function()
+  local service, done, open
+
+  before_each(function()
+    service = common.serve()
+    done, open = service:create(common.public(1)), service:create()
+    service:cast(open, { "a", "b" })
+    service:cast(done, { "a", "b" })
+    service:report(done)
+  end)
+
+  it("still knows its voters after a restart", function()
+    service = service:restart()
+    assert.are.equal(1, #service:report(done).votes)
+    assert.are.equal(common.DUPLICATE, service:vote(done, "a").json.error)
+    assert.are.equal(common.NOT_ACTIVE, service:vote(done, "b").json.error)
+  end)
+
+  it("is deleted with its votes only once it is older than --keep", function()
+    service = service:restart { args = { "--keep", "3600" } }
+    local later = service:create(common.public(1))
+    assert.are.equal("complete", service:status(done))
+
+    service = service:restart { args = { "--keep", "0.05" } }
+    service:cast(later, { "a", "b" })
+    for _, id in ipairs { done, later } do
+      service.process:wait_for_log(id .. " is deleted")
+      common.assert_refused(400, "Task not found", service:get("/get-status/" .. id))
+    end
+    assert.are.same({ open }, common.pluck(service:query("votes", {}), "social_task_id"))
+    assert.are.equal("started", service:status(open))
+  end)
+end)

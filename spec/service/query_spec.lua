@@ -23,6 +23,22 @@ describe("generic-query", function()
     service:report(ids.done)
   end)
 
+  it("lists only a few fields of each task for a client that prefers that", function()
+    local brief = service:with { Prefer = "return=minimal" }
+    for _, filter in ipairs {
+      { status = "complete" }, { org_ids = "z" },
+      { ["report_json.votes.submitter_subject_id"] = "z" },
+    } do
+      local whole = service:query(TASKS, filter)[1]
+      assert.are.equal("z", whole.report_json.votes[1].submitter_subject_id)
+      assert.are.same({ {
+        social_task_id = ids.done, status = "complete", creation_time = whole.creation_time,
+        created_by_subject_id = "creator",
+      } }, brief:query(TASKS, filter))
+    end
+    assert.are.same(service:query("votes", {}), brief:query("votes", {}))
+  end)
+
   it("finds tasks as MongoDB would", function()
     for _, case in ipairs {
       { "done late open", {} },

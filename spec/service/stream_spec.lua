@@ -79,6 +79,41 @@ describe("the live stream #threads", function()
     assert.truthy(client.stdout:find "Missing social_task_id")
   end)
 
+  it("sends a large bundle whole over TLS", function()
+    local certificate = support.certificate()
+    local description = ("0123456789"):rep(300000)
+    local plain = common.serve()
+    local id = plain:create(common.task { enable_live_streaming = true, description = description })
+    local service =
+      plain:restart { args = { "--tls-cert", certificate.file, "--tls-key", certificate.key } }
+    local request = json.encode { social_task_id = id, refresh_interval = 600 }
+    local client = support.spawn_program(
+      { "openssl", "s_client", "-quiet", "-connect", tcp.HOST .. ":" .. service.port },
+      { stdin = HANDSHAKE .. "\r\n" .. frame(TEXT, request) })
+    local update = support.eventually(function()
+      local _, start = parse(client.stdout, 1)
+      return start and parse(client.stdout, start)
+    end, "an update")
+    assert.is_true(json.decode(update.data).data.subject_spec.topic_description == description)
+    service.process:stop()
+    client:wait()
+  end)
+
+  it("ends when its token is revoked", function()
+    local service = common.serve {
+      files = { tokens = "creator secret-0" }, args = { "--tokens", "tokens" },
+    }
+    local id = service:with { Authorization = "Bearer secret-0" }
+      :create(common.task { enable_live_streaming = true })
+    local socket = connect(service, { social_task_id = id, refresh_interval = 0.05 },
+      "Authorization: Bearer secret-0\r\n")
+    assert.are.equal("update", json.decode(socket.next().data).type)
+    service.folder:write("tokens", "creator secret-1")
+    assert.are.equal("The token is no longer valid.",
+      support.eventually(function() return json.decode(socket.next().data).error end))
+    assert.are.equal(CLOSE, socket.next().opcode)
+  end)
+
   it("is closed by a stop", function()
     local service = common.serve()
     local id = service:create(common.task { enable_live_streaming = true })

@@ -27,7 +27,7 @@ function Status:metrics()
   for line in self:get("/metrics").body:gmatch "(.-)\n" do
     if not line:find "^# HELP [%l_]+ %S" then
       local declared = line:match "^# TYPE ([%l_]+) %l+$"
-      local series, value = line:match "^(.+) (%S+)$"
+      local series, value = line:match "^(%l.*) (%S+)$"
       family = declared or family
       assert(declared or series and series:find(family, 1, true) == 1 and not values[series], line)
       if series then values[series] = assert(tonumber(value), line) end

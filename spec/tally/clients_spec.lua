@@ -73,6 +73,12 @@ describe("the client commands", function()
       fails(1, "no selected_option or ranking", vote .. "--approve a")
       local scored = service:create(common.task { voting_pqt = common.hook "score" })
       fails(1, "no scores", "vote " .. scored .. " --id a b")
+      fails(1, "'b' must be from 0 to 100", "vote " .. scored .. " --id a --score b=100.5")
+      local narrow = service:create(common.task {
+        voting_pqt = common.hook("score", { min_score = -2 }), properties = { max_score = 2 },
+      })
+      fails(1, "must be from -2 to 2", "vote " .. narrow .. " --id a --score b=3")
+      assert.are.equal("qualified", succeeds("vote " .. narrow .. " --id a --score b=-2"))
       assert.are.equal("qualified", succeeds("vote " .. scored .. " --id a --score b=3"))
       fails(2, "appears twice", vote .. "a b a")
       fails(2, "one number", vote .. "--score a=1,5")
@@ -88,6 +94,36 @@ describe("the client commands", function()
       fails(2, "but not both", "task create - --rule borda", "{}")
       fails(2, "Task not found", "task wait task_00000000")
       fails(1, "timed out", "task wait --timeout 0.05 " .. service:create())
+    end)
+
+    it("say how many votes a report has, though they fetch only the first", function()
+      local id = service:create(common.public(32))
+      service:cast(id, { "spoiler", "z" })
+      for i = 1, 32 do service:cast(id, { "v" .. i, "a" }) end
+      assert.truthy(succeeds("task wait " .. id):find "v30 .*and 2 more")
+      assert.are.equal(32, #json.decode(succeeds("task report --json " .. id)).votes)
+      local bundle = service:with { Prefer = "return=minimal" }:bundle(id)
+      assert.are.same({ 30, 33 }, { #bundle.votes, bundle.vote_count })
+    end)
+
+    it("list the oldest task first", function()
+      local ids = {}
+      for _, year in ipairs { 2, 3, 1 } do
+        ids[year] = service:create(common.task { creation_time = 2020 + year .. "-01-01T00:00:00" })
+      end
+      assert.are.same(ids, common.pluck(json.decode(succeeds "task list --json"), "social_task_id"))
+    end)
+
+    it("say once that a hook keeps a task waiting", function()
+      service = common.serve_rules { own = 'function count() error "typo" end' }
+      env = { VOTING_URL = service.url }
+      local id = service:create(common.public(1, { evaluation = common.hook "own" }))
+      service:cast(id, { "a", "b" })
+      local waiting = support.spawn({ "task", "wait", id }, { env = env })
+      waiting:wait_for_log("the count hook own:1.0 is failing", "own.lua:1: typo")
+      service.folder:write("rules/own.lua", 'function count() return { winner = "b" } end')
+      assert.are.equal(0, waiting:wait())
+      assert.are.equal(1, select(2, waiting.stderr:gsub("typo", "")))
     end)
 
     it("show progress on a terminal", function()
