@@ -12,8 +12,9 @@
 #include "core/path.h"
 #include "core/source_file.h"
 
-/* One save raises several events. */
-static const double EVENT_SECONDS = 0.02;
+/* One save raises several events. So does a log beside the scripts, which gets at most this share
+ * of a CPU. */
+static const double EVENT_SECONDS = 0.02, EVENT_SHARE = 0.05;
 /* Polling finds what raises no event, such as a folder made anew, and takes this share of a CPU. */
 static const double POLL_SECONDS = 2, POLL_SHARE = 0.002;
 static const double COMPLAINT_SECONDS = 10;
@@ -42,6 +43,7 @@ struct programs {
     void *context;
     struct folder_watch *watch;
     struct timer check;
+    double check_cost; /* CPU seconds, of the last */
     bool reloading;
 
     pthread_mutex_t lock; /* guards what follows, and the programs and files in it */
@@ -53,8 +55,9 @@ struct programs {
 static void check_soon(void *context)
 {
     struct programs *programs = context;
-    if (programs->watch && programs->check.due > loop_steady(programs->loop) + EVENT_SECONDS)
-        timer_start(programs->loop, &programs->check, EVENT_SECONDS);
+    double delay = fmax(EVENT_SECONDS, programs->check_cost / EVENT_SHARE);
+    if (programs->watch && programs->check.due > loop_steady(programs->loop) + delay)
+        timer_start(programs->loop, &programs->check, delay);
 }
 
 static struct source_file *add_file(struct program *program, const char *path, const char *text)
@@ -117,7 +120,7 @@ static void aim(struct programs *programs)
 static void check_all(struct timer *timer)
 {
     struct programs *programs = OWNER(timer, struct programs, check);
-    double began = clock_steady();
+    double began = clock_thread_cpu();
     bool changed = false, settling = false;
 
     pthread_mutex_lock(&programs->lock);
@@ -136,7 +139,8 @@ static void check_all(struct timer *timer)
         aim(programs);
     pthread_mutex_unlock(&programs->lock);
 
-    double poll = fmax(POLL_SECONDS, (clock_steady() - began) / POLL_SHARE);
+    programs->check_cost = clock_thread_cpu() - began;
+    double poll = fmax(POLL_SECONDS, programs->check_cost / POLL_SHARE);
     timer_start(programs->loop, timer, settling ? SETTLE_SECONDS : fmin(poll, MINUTE));
     if (changed)
         programs->changed(programs->context);
