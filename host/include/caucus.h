@@ -26,7 +26,7 @@ enum caucus_code {
     CAUCUS_LIMIT,         /* a script ran out of time or memory */
     CAUCUS_STORAGE,       /* a file could not be read or written */
     CAUCUS_TIMEOUT,       /* no answer in time */
-    CAUCUS_REFUSED,       /* the other side said no */
+    CAUCUS_REFUSED,       /* it got the request, and said no */
     CAUCUS_UNREACHABLE,   /* no connection, or a broken one */
     CAUCUS_TLS,           /* the handshake or the certificate failed */
     CAUCUS_BAD_REPLY,     /* the answer made no sense */
@@ -35,7 +35,7 @@ enum caucus_code {
     CAUCUS_MAYBE_CREATED, /* the request may have arrived, so it was not repeated */
     CAUCUS_TOO_LARGE,     /* past a size limit */
     CAUCUS_OVERLOADED,    /* past a limit on pending work */
-    CAUCUS_DENIED,        /* the sandbox does not allow it */
+    CAUCUS_DENIED,        /* the sandbox forbids it, or credentials were not accepted */
     CAUCUS_CANCELLED,     /* ended by a stop, a reload or its owner */
     CAUCUS_CYCLE,         /* agents would wait for each other, or set each other off, for ever */
     CAUCUS_CIRCUIT_OPEN,  /* not tried, since the last several tries failed */

@@ -8,7 +8,7 @@
 ---| "limit" # A spawned function ran out of time or memory.
 ---| "storage" # A file could not be read or written.
 ---| "timeout" # No answer came in time.
----| "refused" # The other side said no.
+---| "refused" # A server or an agent got the request, and said no.
 ---| "unreachable" # There was no connection, or it broke.
 ---| "tls" # The handshake or the certificate failed.
 ---| "bad_reply" # The answer made no sense.
@@ -17,7 +17,7 @@
 ---| "maybe_created" # The request may have arrived, so it was not repeated.
 ---| "too_large" # It is past a size limit.
 ---| "overloaded" # Too much work is pending.
----| "denied" # The sandbox does not allow it.
+---| "denied" # The sandbox does not allow it, or credentials were not accepted.
 ---| "cancelled" # A stop, a reload or its owner ended it.
 ---| "cycle" # Agents would wait for each other, or set each other off, for ever.
 ---| "circuit_open" # It was not tried, since the last several tries failed.
