@@ -48,7 +48,11 @@ GBytes *script_compile(const char *name, GBytes *text, struct caucus_error *erro
     } else {
         const char *why = lua_tostring(L, -1);
         bool placed = strchr(why, ':');
-        fail(error, CAUCUS_SCRIPT, "%s%s%s", placed ? "" : name, placed ? "" : ": ", why);
+        bool unprintable = strstr(why, "near '<\\");
+        fail(error, CAUCUS_SCRIPT, "%s%s%s%s", placed ? "" : name, placed ? "" : ": ", why,
+             unprintable ? ": outside strings and comments Lua takes only plain ASCII, so look for "
+                           "a no-break space, a curly quote or a colour code"
+                         : "");
     }
     lua_close(L);
     return chunk ? g_byte_array_free_to_bytes(chunk) : NULL;

@@ -49,6 +49,25 @@ static json_t *run_file(struct fleet *fleet, struct fleet_inputs *inputs,
     return list;
 }
 
+/* A token that is read from a file or a variable often ends in a newline. */
+static void trim_tokens(json_t *list)
+{
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        json_t *entry = json_array_get(list, i);
+        g_autofree char *token = g_strdup(json_text_at(entry, "token"));
+        if (token)
+            json_object_set_new(entry, "token", json_string(g_strstrip(token)));
+    }
+}
+
+/* Lua quotes the word at a syntax error. That may be a token, which the log does not know yet. */
+static void hide_quoted_word(struct caucus_error *error)
+{
+    char *quote = strstr(error->message, " near '");
+    if (quote && !g_str_has_prefix(quote, " near '<"))
+        *quote = '\0';
+}
+
 /* The secrets are put away before any script of the list is tried. */
 static json_t *evaluate(struct fleet *fleet, struct caucus_error *error)
 {
@@ -56,6 +75,9 @@ static json_t *evaluate(struct fleet *fleet, struct caucus_error *error)
     secrets_add_file(fleet->host->secrets, program_path(fleet->file));
     fleet_inputs_note_file(inputs, program_path(fleet->file));
     json_t *list = run_file(fleet, inputs, error);
+    if (!list)
+        hide_quoted_word(error);
+    trim_tokens(list);
     fleet_inputs_conceal(inputs, list, fleet->host->secrets);
     fleet_inputs_free(inputs);
     return list;

@@ -12,6 +12,7 @@
 #include "core/roll_call.h"
 #include "core/secrets.h"
 #include "core/state.h"
+#include "core/text.h"
 
 const char *caucus_version(void)
 {
@@ -202,6 +203,9 @@ bool caucus_add_agent(struct caucus_host *host, const struct caucus_agent *agent
 {
     if (!agent->id || (!agent->path && !agent->source))
         return fail(error, CAUCUS_INVALID, "an agent needs an id, and a path or a source");
+    if (agent->token && !text_is_token(agent->token))
+        return fail(error, CAUCUS_INVALID, "the token of %s is not ASCII with no spaces",
+                    agent->id);
     json_auto_t *settings =
         agent->settings ? json_parse(agent->settings, strlen(agent->settings), NULL) : NULL;
     if (agent->settings && !json_is_object(settings))

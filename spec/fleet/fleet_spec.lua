@@ -120,6 +120,7 @@ describe("a fleet", function()
     { list "{ id = 'b', script = 'absent.lua' }", "entry 1 (b): cannot read team/absent.lua" },
     { list "{ id = 'b', script = 'broken.lua' }", "entry 1 (b): team/broken.lua:1:" },
     { "return { { id = 'a', ", "team/fleet.lua:1:" },
+    { "return\u{A0}{}", "no-break space" },
     { "", "team/fleet.lua must return a list" },
   }
   local broken = { ["team/broken.lua"] = "function choose(" }

@@ -96,3 +96,22 @@ describe("a script in a fleet", function()
     assert.are.same({ "started", "started" }, host:wait_for_lines(2))
   end)
 end)
+
+describe("a token in a fleet file", function()
+  it("may come with a line end", function()
+    local server = support.http.serve(function() return { status = 404 } end)
+    spy([[return { { id = "spy", script = "spy.lua", token = io.open("key"):read "a" } }]],
+      [[require("voting").get_report "task"]],
+      { files = { key = "my-token\r\n" }, env = { VOTING_URL = server.url } })
+    assert.are.equal("Bearer my-token", server.requests[1].headers.authorization)
+  end)
+
+  it("is not quoted in a syntax error", function()
+    for _, typo in ipairs { 'token = "my-token', "token = 1my_token", "token 'a' my_token" } do
+      local run = support.run({ "--fleet=fleet.lua" },
+        { files = { ["fleet.lua"] = "return {{\n" .. typo .. "\n}}" } })
+      assert.matches("fleet.lua:2:", run.stderr)
+      assert.not_matches("token", run.stderr)
+    end
+  end)
+end)

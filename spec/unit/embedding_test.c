@@ -145,6 +145,8 @@ TEST(an_event_holds_no_secret)
     g_autofree char *folder = g_dir_make_tmp(NULL, NULL);
     g_autofree char *path = g_build_filename(folder, "agent.lua", NULL);
     g_assert_true(g_file_set_contents(path, "function on_start() end", -1, NULL));
+    struct caucus_agent spaced = {"a", path, .token = "two words"};
+    g_assert_false(caucus_add_agent(witness->host, &spaced, NULL));
     struct caucus_agent agent = {"a", path, .token = "s3cret-token"};
     g_assert_true(caucus_add_agent(witness->host, &agent, NULL));
     caucus_start(witness->host);
