@@ -111,7 +111,8 @@ describe("caucus.http", function()
   it("counts the bodies under way against the memory limit", function()
     local body = ("x"):rep(3e6)
     local server = support.http.serve(function(request)
-      if request.path ~= "/silent" then return { body = body:rep(tonumber(request.path:sub(2))) } end
+      local count = tonumber(request.path:sub(2))
+      return count and { body = body:rep(count) }
     end)
     run([[
       fails("--memory-limit", "overloaded", http.get(url .. "/8"))

@@ -77,7 +77,9 @@ describe("caucus.run", function()
 
   it("counts the output of running programs against the memory limit", function()
     script.run([[
-      local function write(after) return caucus.run { "sh", "-c", "yes | head -c 3000000" .. after } end
+      local function write(after)
+        return caucus.run { "sh", "-c", "yes | head -c 3000000" .. after }
+      end
       local futures = {}
       for i = 1, 6 do futures[i] = caucus.spawn(write, "; sleep 100") end
       fails("--memory-limit", "overloaded", select(2, caucus.wait_any(futures)))
