@@ -258,7 +258,7 @@ json_t *mail_send_to_each(struct worker *worker, const struct mail *mail, const 
     struct desk *desk = desk_of(worker);
     struct circular *circular = g_new(struct circular, 1);
     *circular = (struct circular){mail->arguments[0], .holders = 1};
-    struct mail each = {mail->kind, .arguments = {circular->argument}, mail->size, mail->cause};
+    struct mail each = {mail->kind, .size = mail->size, .cause = mail->cause};
     json_t *refusals = json_object();
     pthread_mutex_lock(&desk->office->lock);
     GHashTable *mailboxes = office_route(desk->office, mail->kind)->mailboxes;
@@ -274,9 +274,9 @@ json_t *mail_send_to_each(struct worker *worker, const struct mail *mail, const 
         circular->size += each.size;
         each.size = 0; /* the first has paid for all */
         struct letter *letter = write_letter(desk, &each);
+        letter->arguments[0] = json_copy(circular->argument);
         letter->circular = circular;
         circular->holders++;
-        json_incref(circular->argument);
         deposit(letter, mailbox, each.cause);
     }
     release_circular(desk->office, circular);

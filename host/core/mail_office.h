@@ -50,8 +50,8 @@ struct reader {
     GList vacant_link, agent_link;
 };
 
-/* An argument that several letters have, and that nobody changes. It holds the last reference and
- * drops it under the lock, so every thread has done with it by then. */
+/* An argument of which several letters have a shallow copy. Nobody changes it, and jansson counts
+ * references atomically. The last reference is this one, which is dropped under the lock. */
 struct circular {
     json_t *argument;
     size_t size;

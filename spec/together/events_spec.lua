@@ -417,7 +417,7 @@ describe("events between processes #threads", function()
         function on_event(event)
           if event.type == "news" then return say("b", event.number) end
           say "held"
-          os.execute "until [ -e go ]; do sleep 0.01; done"
+          os.execute "until [ -e go ] || ! kill -0 $PPID; do sleep 0.01; done"
         end]],
       c = [[events.subscribe { type = "news" }
         function on_event(event)
