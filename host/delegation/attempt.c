@@ -137,7 +137,8 @@ static void take_reply(struct depot *depot, enum amqp_news news, const struct am
 void attempts_hear(struct depot *depot, enum amqp_news news, const struct amqp_note *note)
 {
     switch (news) {
-    case NEWS_UP: break;
+    case NEWS_UP:
+    case NEWS_ALARM: break;
     case NEWS_CONSUMING: depot->reply_queue = g_strdup(note->queue); break;
     case NEWS_DOWN:
     case NEWS_CLOSED: lose_reply_queue(depot, note->error); break;

@@ -225,6 +225,7 @@ void consumers_hear(struct depot *depot, enum amqp_news news, const struct amqp_
     case NEWS_CONSUMING: take_readiness(depot->channels->pdata[note->channel]); break;
     case NEWS_CLOSED: take_closing(depot->channels->pdata[note->channel], note->error); break;
     case NEWS_DELIVERY: take_delivery(depot->channels->pdata[note->channel], note); break;
+    case NEWS_ALARM:
     case NEWS_RETURNED: break;
     }
 }

@@ -20,10 +20,10 @@ static void hear(void *context, enum amqp_news news, const struct amqp_note *not
     bool for_all = news == NEWS_UP || news == NEWS_DOWN;
     if (for_all)
         depot->up = news == NEWS_UP;
-    if (news == NEWS_UP)
-        outage_end(&depot->outage);
-    if (news == NEWS_DOWN)
+    if ((for_all || news == NEWS_ALARM) && note->error)
         outage_begin(&depot->outage, note->error);
+    else if (for_all || news == NEWS_ALARM)
+        outage_end(&depot->outage);
     if (for_all || note->channel <= REPLY_CHANNEL)
         attempts_hear(depot, news, note);
     if (for_all || note->channel > REPLY_CHANNEL)
@@ -176,7 +176,8 @@ static void describe(struct worker *worker, struct survey *survey)
     survey_counter(survey, &metric_drops, "malformed_task", depot->malformed);
     survey_counter(survey, &metric_drops, "abandoned_task", depot->abandoned);
     if (depot->amqp)
-        outage_describe(&depot->outage, survey, depot->up, depot->consumers.length > 0);
+        outage_describe(&depot->outage, survey, depot->up && !*depot->outage.cause,
+                        depot->consumers.length > 0);
 }
 
 static void describe_agent(struct agent *agent, struct survey *survey)

@@ -27,6 +27,7 @@ enum amqp_order {
 enum amqp_news {
     NEWS_UP,        /* nothing is left of an earlier connection */
     NEWS_DOWN,      /* error; CAUCUS_DENIED is a refused login */
+    NEWS_ALARM,     /* error, while the broker takes in nothing; none once it does again */
     NEWS_CONSUMING, /* channel, queue */
     NEWS_CLOSED,    /* channel, which is free again; error, unless it was asked for */
     NEWS_DELIVERY,  /* the message, channel, tag, redelivered */

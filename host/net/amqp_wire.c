@@ -122,11 +122,13 @@ static amqp_socket_t *tls_socket(amqp_connection_state_t connection,
 
 static bool log_in(struct amqp_wire *wire, const struct amqp_address *address)
 {
-    /* Else a consumer never hears that its queue was deleted. */
-    amqp_table_entry_t notify = {amqp_cstring_bytes("consumer_cancel_notify"),
-                                 {AMQP_FIELD_KIND_BOOLEAN, .value.boolean = true}};
-    amqp_table_entry_t capabilities = {amqp_cstring_bytes("capabilities"),
-                                       {AMQP_FIELD_KIND_TABLE, .value.table = {1, &notify}}};
+    /* Else the broker says nothing when it deletes a queue, or stops reading. */
+    amqp_field_value_t yes = {AMQP_FIELD_KIND_BOOLEAN, .value.boolean = true};
+    amqp_table_entry_t notices[] = {{amqp_cstring_bytes("consumer_cancel_notify"), yes},
+                                    {amqp_cstring_bytes("connection.blocked"), yes}};
+    amqp_table_entry_t capabilities = {
+        amqp_cstring_bytes("capabilities"),
+        {AMQP_FIELD_KIND_TABLE, .value.table = {G_N_ELEMENTS(notices), notices}}};
     return check_reply(
         wire, 0,
         amqp_login_with_properties(wire->connection, address->virtual_host,
@@ -322,6 +324,14 @@ static void read_message(struct amqp_wire *wire, enum amqp_news news, struct amq
     amqp_destroy_message(&message);
 }
 
+static void take_alarm(struct amqp_wire *wire, const amqp_connection_blocked_t *alarm)
+{
+    struct caucus_error error;
+    fail(&error, CAUCUS_OVERLOADED, "it takes in no messages while it is %.*s",
+         (int)alarm->reason.len, (const char *)alarm->reason.bytes);
+    wire->listener(wire->context, NEWS_ALARM, &(struct amqp_note){.error = &error});
+}
+
 static void take_method(struct amqp_wire *wire, amqp_channel_t channel, const amqp_method_t *method)
 {
     const amqp_basic_deliver_t *delivery = method->decoded;
@@ -339,6 +349,10 @@ static void take_method(struct amqp_wire *wire, amqp_channel_t channel, const am
         fail(&why, CAUCUS_NOT_FOUND, "the queue was deleted");
         if (is_open(wire, channel))
             close_channel(wire, channel, &why);
+        break;
+    case AMQP_CONNECTION_BLOCKED_METHOD: take_alarm(wire, method->decoded); break;
+    case AMQP_CONNECTION_UNBLOCKED_METHOD:
+        wire->listener(wire->context, NEWS_ALARM, &(struct amqp_note){0});
         break;
     case AMQP_CHANNEL_CLOSE_METHOD:
     case AMQP_CONNECTION_CLOSE_METHOD: take_refusal(wire, channel, method); break;

@@ -189,12 +189,13 @@ describe("delegation over RabbitMQ #threads", function()
 
   if os.getenv "CAUCUS_SANITIZE" ~= "thread" then -- which is slow to read so much JSON
     it("says that a task or a result is too large, and does not try it again", function()
-      local worker = start { wordy = [[
-        function on_task() say "ran" return ("x"):rep(9 << 20) end]] }
-      local run = start { a = [[function on_start()
-        say("task", delegation.call("agent.wordy", ("\1"):rep(2 << 20), { retries = 9 }))
+      local patient = { args = { "--cpu-limit", "60" } }
+      local worker = start({ wordy = [[
+        function on_task() say "ran" return ("x"):rep(9 << 20) end]] }, patient)
+      local run = start({ a = [[function on_start()
+        say("task", delegation.call("agent.wordy", ("\1"):rep(1400 << 10), { retries = 9 }))
         say("result", delegation.call("agent.wordy", {}, { retries = 9 }))
-      end]] }
+      end]] }, patient)
       run.failed("task", "too_large", "the task is larger than 8 MiB")
       run.failed("result", "too_large", "the result is larger than 8 MiB")
       assert.are.same({ 1, 0 }, { #worker:output "ran", #worker:log "refused" })
@@ -245,6 +246,22 @@ describe("delegation over RabbitMQ #threads", function()
     run.failed("second", "overloaded")
     run.failed("first", "unreachable", "not sent")
     run.failed("third", "unreachable")
+  end)
+
+  it("says why a broker that is short of memory holds a task, and goes on after", function()
+    local function allow_memory(share)
+      local ctl = support.spawn_program({ "/usr/lib/rabbitmq/bin/rabbitmqctl",
+        "set_vm_memory_high_watermark", share }, { env = rabbit.env })
+      assert.are.equal(0, ctl:wait(120))
+    end
+    start { modest = [[function on_task() return "done" end]] }
+    allow_memory "0"
+    local run = start { a = [[
+      function on_start() say("call", delegation.call("agent.modest")) end]] }
+    run:wait_for_log("RabbitMQ", "low on memory")
+    allow_memory "0.4"
+    assert.are.same({ "done" }, run.heard "call")
+    run:wait_for_log "connected to RabbitMQ"
   end)
 
   it("goes on after a restart of the broker, which keeps the unfinished task", function()
