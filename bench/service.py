@@ -4,7 +4,7 @@
   bench/service.py [votes] [count] [tasks] [election] [elect]      by default, all
 
   votes     --count votes for one public and one private task, from 64 connections: the rate over
-            the first and the last tenth, and the slowest get-status while that task is counted
+            the first and the last tenth, the closing vote, and the slowest get-status in the count
   count     a Schulze count of --count full rankings of 20 options: its time, the service's peak
             memory, and the slowest small election meanwhile
   tasks     creates --count tasks; the rate of votes, and the time of an agent's two catch-up
@@ -154,7 +154,9 @@ def measure_votes(options):
     for access, payload in ("public", task(duration=options.count)), ("private", task(voters)):
         with serving(options.folder, "--max-body", "64") as service:
             task_id = service.create(payload)
-            times = service.flood("/submit-vote", votes(task_id, voters))
+            *most, last = votes(task_id, voters)
+            times = service.flood("/submit-vote", most)
+            last_ms, _ = timed(lambda: service.ask("/submit-vote", last))
             waits, answer = [], {}
             while answer.get("status") != "complete":
                 wait, answer = timed(lambda: service.ask(f"/get-status/{task_id}"))
@@ -164,7 +166,7 @@ def measure_votes(options):
             assert len(service.ask(f"/get-report/{task_id}")["votes"]) == options.count
         yield {"access": access, "votes_per_s": rate(times), "first_tenth": rate(times[:tenth]),
                "last_tenth": rate(times[-tenth:]), "count_ms": round((counted - times[-1]) * 1000),
-               "last_vote_ms": round((times[-1] - times[-2]) * 1000, 1),
+               "last_vote_ms": round(last_ms, 1),
                "slowest_status_during_count_ms": round(max(waits), 1)}
 
 

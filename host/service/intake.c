@@ -53,14 +53,16 @@ static void settle(struct ballot *ballot, bool stored)
 
 /* Storing */
 
+/* The closing vote makes its task due, so that a restart takes up the count. A fraction keeps the
+ * row's size, which spares SQLite writing a long list of voters again. */
 static void write_vote(struct chore *chore, struct database *database)
 {
     const struct ballot *ballot = OWNER(chore, struct ballot, chore);
     const char *task_id = ballot->task->id;
     if (database_run(database, "INSERT INTO votes VALUES (NULL, ?, ?, ?, ?)", "ttit", task_id,
                      ballot->voter, (int64_t)ballot->qualified, ballot->text) &&
-        ballot->closing) /* so that a restart takes up the count */
-        database_run(database, "UPDATE tasks SET due = 0 WHERE id = ?", "t", task_id);
+        ballot->closing)
+        database_run(database, "UPDATE tasks SET due = 0.5 WHERE id = ?", "t", task_id);
 }
 
 static void warn_if_stalled(const struct ballot *ballot)
