@@ -161,9 +161,10 @@ static void on_announcement(void *context, const char *const *channels, const ch
     struct notice notice;
     bool ours =
         notice_read(parsed, &notice, NULL) && g_strcmp0(notice.task_id, round->task_id) == 0;
+    const struct elect_options *chosen = round->invocation->options;
     if (ours && notice.kind == NOTICE_RESULT && !round->ended)
         service_read_report(round->service, round->task_id,
-                            (struct asker){on_report, .context = round});
+                            (struct asker){on_report, round, .brief = !chosen->json});
     for (unsigned i = 0; ours && i < round->plan.ids->len; i++)
         deliver(round, round->plan.ids->pdata[i], message);
     for (; !ours && *channels; channels++)

@@ -110,9 +110,9 @@ static bool check_kind(const json_t *choice, const json_t *bundle, struct caucus
     const struct rule *rule = checking_rule(bundle);
     if (!rule)
         return true;
-    json_auto_t *list = json_pack("[O]", choice);
+    json_auto_t *report = json_pack("{s:[O]}", "votes", choice);
     struct ballot_file file = {.ballots = ballots_new(rule)};
-    bool readable = ballot_file_read_json(&file, list, error);
+    bool readable = ballot_file_read_json(&file, report, error);
     ballots_free(file.ballots);
     if (!readable)
         return fail(error, CAUCUS_REFUSED, "not sent, since %s would disqualify %s", rule->name,

@@ -1,6 +1,7 @@
 /* Ballots from JSON. */
 #include "core/error.h"
 #include "core/json.h"
+#include "core/text.h"
 #include "tally/ballot_file.h"
 #include "tally/settings.h"
 
@@ -94,10 +95,31 @@ static bool read_options(struct ballot_file *file, json_t *options, struct caucu
     return true;
 }
 
+/* With no list of options, a slip of the finger would make a new one and split the votes. */
+static bool check_spellings(const GPtrArray *ids, struct caucus_error *error)
+{
+    g_autoptr(GPtrArray) keys = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GHashTable) seen = text_table_new();
+    for (unsigned i = 0; i < ids->len; i++) {
+        g_autofree char *plain = g_utf8_normalize(ids->pdata[i], -1, G_NORMALIZE_NFKC);
+        char *key = g_utf8_casefold(g_strstrip(plain), -1);
+        g_ptr_array_add(keys, key);
+        const char *other = g_hash_table_lookup(seen, key);
+        if (other)
+            return fail(error, CAUCUS_INVALID,
+                        "'%.200s' and '%.200s' differ only in case, spacing or Unicode form; spell "
+                        "each option in one way",
+                        other, (const char *)ids->pdata[i]);
+        g_hash_table_insert(seen, key, ids->pdata[i]);
+    }
+    return true;
+}
+
 bool ballot_file_read_json(struct ballot_file *file, json_t *document, struct caucus_error *error)
 {
     if (json_is_array(document))
-        return read_votes(file->ballots, document, NULL, error);
+        return read_votes(file->ballots, document, NULL, error) &&
+               check_spellings(file->ballots->ids, error);
     const json_t *votes = json_object_get(document, "votes");
     const json_t *weights = settings_find(document, "weights");
     json_t *options =

@@ -24,9 +24,14 @@ struct reader {
 
 static bool at_end(struct reader *reader)
 {
-    while (reader->at < reader->end && (*reader->at == ' ' || *reader->at == '\t'))
-        reader->at++;
-    return reader->at == reader->end;
+    for (;;) {
+        if (*reader->at == ' ' || *reader->at == '\t')
+            reader->at++;
+        else if (reader->at[0] == '\xC2' && reader->at[1] == '\xA0') /* a no-break space */
+            reader->at += 2;
+        else
+            return reader->at == reader->end;
+    }
 }
 
 static bool take(struct reader *reader, char sign)
@@ -80,6 +85,7 @@ static bool read_name(struct reader *reader)
     if (!take(reader, ':'))
         return expected(reader, "':' and the option's name");
     g_autofree char *id = g_strdup_printf("%" PRId64, number);
+    at_end(reader);
     g_autofree char *name = g_strndup(reader->at, (size_t)(reader->end - reader->at));
     json_object_set_new(reader->file->labels, id, json_lossy_string(g_strstrip(name)));
     reader->file->ballots->closed = true;

@@ -88,6 +88,13 @@ describe("the client commands", function()
       fails(1, "already submitted", vote .. "b")
     end)
 
+    it("rank options that differ only in case", function()
+      local id = succeeds "task create --peer p --option a --option A --rule borda"
+      assert.are.equal("qualified", succeeds("vote " .. id .. " A a --id p"))
+      local report = succeeds("task wait --json " .. id)
+      assert.are.same({ "A" }, json.decode(succeeds("tally - --rule borda --json", report)).winners)
+    end)
+
     it("name what is wrong with a task", function()
       fails(2, "line 2", "task create -", "{\n,")
       fails(1, "social_task", "task create -", "{}")

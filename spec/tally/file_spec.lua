@@ -41,6 +41,7 @@ describe("caucus tally", function()
     for _, text in ipairs {
       "\u{FEFF}" .. DRINKS:gsub("\n", "\r\n"),
       (DRINKS:gsub("\n", "\r")),
+      (DRINKS:gsub(" ", "\u{A0}")),
       (DRINKS:gsub("\n", " \n\n\t"):gsub("[,:{}]", " %0 ")),
       (DRINKS:gsub("%u%u+", string.lower):gsub("\n$", "")),
     } do
@@ -90,6 +91,8 @@ describe("caucus tally", function()
     { "{}", "no list of votes" },
     { '["a", {"ranking": "a"}]', "ballot 2: ranking must be a list" },
     { '[["a", ["b", ["c"]]]]', "ballot 1: an option id must be a string" },
+    { '["tea", "TEA "]', "'tea' and 'TEA ' differ only in" },
+    { '["th\u{E9}", "the\u{301}"]', "spell each option in one way" },
     { DRINKS, "which score cannot count", "score" },
     { DRINKS, "did you mean 'schulze'", "shulze" },
     { DRINKS, "use stv for 2 seats", "borda", "--seats=2" },
