@@ -30,7 +30,7 @@ static void create_task(void *created)
     json_auto_t *plan = json_pack("{s:[s]}", "peers", "a");
     json_auto_t *payload = task_for_peers(plan, "a", NULL);
     json_object_set(json_object_get(payload, "social_task"), "enable_live_streaming", json_true());
-    service_create_task(service, payload, NULL, (struct asker){on_created, created, NULL});
+    service_create_task(service, payload, NULL, (struct asker){on_created, .context = created});
 }
 
 static void start_service(void)
