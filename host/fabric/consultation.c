@@ -99,6 +99,13 @@ static void on_changed(struct nats_watcher *watcher)
         give_up(self, CAUCUS_UNREACHABLE, "the connection to NATS was lost");
 }
 
+static void on_overflow(struct nats_watcher *watcher, size_t count)
+{
+    (void)count;
+    give_up(OWNER(watcher, struct consultation, watcher), CAUCUS_OVERLOADED,
+            "messages from NATS were dropped");
+}
+
 /* Receiving */
 
 static void take_error(struct consultation *self, const struct nats_message *message,
@@ -113,7 +120,7 @@ static void take_error(struct consultation *self, const struct nats_message *mes
         words = nats_header(message, ERROR_HEADER);
     enum caucus_code kind = status < 500 ? CAUCUS_REFUSED : CAUCUS_FAILED;
     fail(&self->outcome, status == 429 ? CAUCUS_OVERLOADED : kind, "the agent answered %d: %s",
-         self->status, words && *words ? words : "no reason given");
+         self->status, words ? words : "no reason given");
     end(self);
 }
 
@@ -161,7 +168,7 @@ static void take_query(struct consultation *self, json_t *data)
 }
 
 /* What we do not understand is skipped, unless that would leave a gap in the text. Headers on what
- * is no chunk may be those of an error whose code is malformed. */
+ * is no chunk may be an error's: nats.c reads none if one is malformed, or merely blank. */
 static void take_chunk(struct consultation *self, const struct nats_message *message)
 {
     json_auto_t *chunk = json_parse(message->data, message->length, NULL);
@@ -169,7 +176,7 @@ static void take_chunk(struct consultation *self, const struct nats_message *mes
     bool is_query = g_strcmp0(type, "query") == 0;
     bool is_response =
         chunk ? g_strcmp0(type, "response") == 0 : strstr(message->data, "\"response\"") != NULL;
-    if (!type && message->headers) {
+    if (!type && nats_has_headers(message)) {
         give_up(self, CAUCUS_BAD_REPLY, "the agent sent headers with no readable error code");
         return;
     }
@@ -192,7 +199,7 @@ static void on_message(void *context, const struct nats_message *message)
         give_up(self, CAUCUS_NOT_FOUND, "no agent is listening at that address");
     else if (code)
         take_error(self, message, code);
-    else if (message->length > 0 || message->headers)
+    else if (message->length > 0 || nats_has_headers(message))
         take_chunk(self, message);
     else
         end(self);
@@ -246,7 +253,7 @@ static void on_sent(void *context, const struct nats_message *reply,
     (void)reply;
     struct consultation *self = context;
     self->sending = NULL;
-    if (error)
+    if (error && error->code != CAUCUS_MAYBE_CREATED)
         give_up(self, error->code, error->message);
 }
 
@@ -308,7 +315,7 @@ struct consultation *consultation_start(struct fabric *fabric,
                                   .trace.thread = random_id(),
                                   .progress = request->progress,
                                   .context = request->context,
-                                  .watcher.changed = on_changed,
+                                  .watcher = {.changed = on_changed, .overflowed = on_overflow},
                                   .timer.fire = on_timer,
                                   .timeout = request->timeout,
                                   .silence = request->silence,

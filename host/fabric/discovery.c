@@ -196,7 +196,7 @@ static void on_sent(void *context, const struct nats_message *reply,
     (void)reply;
     struct discovery *discovery = context;
     discovery->sending = NULL;
-    if (error) {
+    if (error && error->code != CAUCUS_MAYBE_CREATED) {
         finish(discovery, NULL, error);
         return;
     }

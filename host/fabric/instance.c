@@ -191,6 +191,12 @@ static void stop(struct agent *agent)
         withdraw(instance);
 }
 
+static bool busy(struct agent *agent)
+{
+    const struct instance *instance = instance_find(agent);
+    return instance && nats_is_draining(instance->fabric->nats);
+}
+
 static void start(struct agent *agent)
 {
     if (!takes_prompts(agent, agent->script)) {
@@ -225,6 +231,7 @@ const struct capability fabric_capability = {
     .admit = admit,
     .start = start,
     .stop = stop,
+    .busy = busy,
     .describe = fabric_describe,
     .describe_agent = describe_agent,
 };

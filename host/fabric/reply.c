@@ -37,7 +37,7 @@ static bool put_failure(struct nats *nats, const char *subject, enum reply_statu
                         const char *failure)
 {
     g_autoptr(GString) line = g_string_new(NULL);
-    failure += strspn(failure, " "); /* nats.c would drop the code along with a blank header */
+    failure += strspn(failure, " "); /* a blank header would make nats.c drop the code too */
     text_append_printable(line, *failure ? failure : "failed");
     if (g_utf8_strlen(line->str, -1) > LONGEST_FAILURE)
         *g_utf8_offset_to_pointer(line->str, LONGEST_FAILURE) = '\0';

@@ -3,12 +3,18 @@
 #include "net/bus_kind.h"
 #include "net/nats.h"
 
+struct line {
+    struct nats_bus *owner;
+    struct nats *nats; /* NULL until needed */
+    struct nats_watcher watcher;
+};
+
 struct nats_bus {
     struct bus bus;
     const struct caucus_config *config;
     struct nats_access access;
-    struct nats *nats; /* NULL until needed */
-    struct nats_watcher watcher;
+    /* Apart, because nats.c can stop reading while a write waits for the server. */
+    struct line subscriber, publisher;
     GQueue publications; /* unsettled */
 };
 
@@ -17,20 +23,28 @@ static struct nats_bus *nats_bus_of(struct bus *bus)
     return OWNER(bus, struct nats_bus, bus);
 }
 
+/* The publisher counts towards readiness only on a bus that does nothing else. */
 static void review(struct nats_watcher *watcher)
 {
-    struct nats_bus *self = OWNER(watcher, struct nats_bus, watcher);
-    bus_set_ready(&self->bus, nats_is_ready(self->nats));
+    struct nats_bus *self = OWNER(watcher, struct line, watcher)->owner;
+    const struct line *line = self->subscriber.nats ? &self->subscriber : &self->publisher;
+    bus_set_ready(&self->bus, nats_is_ready(line->nats));
 }
 
-static struct nats *use(struct nats_bus *self)
+static void on_overflow(struct nats_watcher *watcher, size_t count)
 {
-    if (!self->nats) {
-        self->nats =
+    bus_drop(&OWNER(watcher, struct line, watcher)->owner->bus, count, "a full queue");
+}
+
+static struct nats *use(struct line *line)
+{
+    struct nats_bus *self = line->owner;
+    if (!line->nats) {
+        line->nats =
             nats_new(self->bus.loop, self->access, self->config->ca_file, &self->bus.outage);
-        nats_watch(self->nats, &self->watcher);
+        nats_watch(line->nats, &line->watcher);
     }
-    return self->nats;
+    return line->nats;
 }
 
 static void on_message(void *bus, const struct nats_message *message)
@@ -43,7 +57,7 @@ static void on_message(void *bus, const struct nats_message *message)
 
 static void *subscribe(struct bus *bus, const char *channel)
 {
-    return nats_subscribe(use(nats_bus_of(bus)), channel, NULL, on_message, bus);
+    return nats_subscribe(use(&nats_bus_of(bus)->subscriber), channel, NULL, on_message, bus);
 }
 
 static void unsubscribe(struct bus *bus, const char *channel, void *subscription)
@@ -66,14 +80,15 @@ static void publish(struct bus *bus, struct publication *publication)
 {
     struct nats_bus *self = nats_bus_of(bus);
     list_append(&self->publications, &publication->link, publication);
-    nats_broadcast(use(self), (const char *const *)publication->channels, publication->message,
-                   on_published, publication);
+    nats_broadcast(use(&self->publisher), (const char *const *)publication->channels,
+                   publication->message, on_published, publication);
 }
 
 static void close_bus(struct bus *bus)
 {
     struct nats_bus *self = nats_bus_of(bus);
-    nats_free(self->nats);
+    nats_free(self->subscriber.nats);
+    nats_free(self->publisher.nats);
     bus_fail_all(&self->publications);
 }
 
@@ -83,7 +98,9 @@ struct bus *bus_nats(struct loop *loop, struct log *log, const struct caucus_con
     static const struct bus_kind kind = {
         "NATS", nats_is_plain_subject, subscribe, unsubscribe, publish, close_bus};
     struct nats_bus *self = g_new(struct nats_bus, 1);
-    *self = (struct nats_bus){.config = config, .access = access, .watcher.changed = review};
+    struct line unused = {.owner = self, .watcher = {.changed = review, .overflowed = on_overflow}};
+    *self = (struct nats_bus){
+        .config = config, .access = access, .subscriber = unused, .publisher = unused};
     bus_init(&self->bus, &kind, loop, log, access.url, listener);
     return &self->bus;
 }

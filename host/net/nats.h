@@ -1,6 +1,6 @@
-/* nats.h: a NATS client on a loop. It reconnects for ever, to any server of the cluster,
- * resubscribes, and notices a silent server within 20 s. The server sees subscriptions and messages
- * in the order in which they were made.
+/* nats.h: a NATS client on a loop. It reconnects for ever, resubscribes, and notices a silent
+ * server within 20 s. After a loss it tries the rest of the server's cluster too. The server sees
+ * subscriptions and messages in the order in which they were made.
  *
  * Callbacks run on the loop, never from inside a nats_ function. They may call any of these but
  * nats_free. */
@@ -18,8 +18,8 @@ struct worker;
 /* Starts to connect. Borrows its arguments; `ca_file` may be NULL. */
 struct nats *nats_new(struct loop *loop, struct nats_access access, const char *ca_file,
                       struct outage *outage);
-/* Gives what was published a moment to leave, for which loop_free waits. Every request and
- * subscription is void, and no callback runs but those given to nats_drain. Accepts NULL. */
+/* Gives what was published a moment to leave. No callback runs, and every subscription and request
+ * is void. Accepts NULL. */
 void nats_free(struct nats *nats);
 
 /* The worker's client for NATS_URL, opened at the first call. NULL if that is not set. A worker's
@@ -38,10 +38,13 @@ const struct caucus_error *nats_trouble(const struct nats *nats);
 /* The most that nats_outgoing_size may be. 0 until the client has been up. */
 size_t nats_max_payload(const struct nats *nats);
 
-/* Lives inside its owner. Set `changed`, which may unwatch no other watcher, and zero the rest. */
+/* Lives inside its owner. Set the functions, either of which may be NULL, and zero the rest. They
+ * may unwatch their own watcher and no other. */
 struct nats_watcher {
     /* The client has come up, become ready, gone down or failed to connect again. */
     void (*changed)(struct nats_watcher *watcher);
+    /* The loop was too far behind to take this many messages. */
+    void (*overflowed)(struct nats_watcher *watcher, size_t count);
     GList link;
 };
 
@@ -67,9 +70,10 @@ struct nats_subscription *nats_own_inbox(struct nats *nats, nats_receiver *recei
 const char *nats_subject(const struct nats_subscription *subscription);
 /* Its callback does not run again. Accepts NULL. */
 void nats_unsubscribe(struct nats_subscription *subscription);
-/* Unsubscribes too, but gives `receive` the messages that were on their way, with the client for a
- * context. Not for an inbox. */
+/* The same for one made by nats_subscribe, except that what the server has already sent goes to
+ * `receive`, with the client for a context. */
 void nats_drain(struct nats_subscription *subscription, nats_receiver *receive);
+bool nats_is_draining(const struct nats *nats);
 
 /* Sending. */
 
@@ -82,9 +86,10 @@ bool nats_publish(struct nats *nats, const struct nats_outgoing *message,
 bool nats_can_publish(const struct nats *nats, const struct nats_outgoing *message,
                       struct caucus_error *error);
 
-/* With each of the next three, `done` runs once, later, and the handle is valid until then. `error`
- * is NULL, one of nats_publish's, CAUCUS_UNREACHABLE if the connection is lost meanwhile, or
- * CAUCUS_REFUSED. Only a request that succeeds has a `reply`. */
+/* With each of the next four, `done` runs once, later, and the handle is valid until then. `error`
+ * is NULL, one of nats_publish's, CAUCUS_UNREACHABLE if the connection is lost meanwhile,
+ * CAUCUS_REFUSED, or CAUCUS_MAYBE_CREATED if the refusal of a later message may have hidden one of
+ * this. Only a request that succeeds has a `reply`. */
 struct nats_request;
 typedef void nats_done(void *context, const struct nats_message *reply,
                        const struct caucus_error *error);

@@ -10,30 +10,30 @@ struct nats {
     struct loop *loop;
     struct nats_access access;
     const char *ca_file;
-    struct outage *outage; /* NULL once the client is freed, while it says goodbye */
-    SSL_CTX *tls;          /* NULL until needed */
-    json_t *servers;       /* of the cluster, as "host:port" */
-    size_t attempts;
+    struct outage *outage;
 
     struct nats_link *link; /* NULL between attempts */
     bool up;
     struct caucus_error trouble;
-    size_t max_payload; /* of the last connection */
+    size_t max_payload;
     struct redial redial;
     struct timer retry;
+    char **peers;      /* the rest of the cluster, as the last server knew it; may be NULL */
+    unsigned attempts; /* since that one was lost */
     GQueue watchers;
 
     size_t last_id;            /* of a subscription or a request */
     GHashTable *subscriptions; /* by id */
-    unsigned unanswered;       /* of those, on this connection */
+    unsigned unanswered;       /* of those */
+    GQueue draining;           /* of those, in the order in which they will be answered */
     GHashTable *inboxes;       /* by subject */
     struct random_id name;     /* in the subject of each of those */
     bool has_shared_inbox;
     GHashTable *requests; /* by id */
 };
 
-/* The server has seen all that request `id` publishes, or `error` says why not. */
-void nats_requests_answer(struct nats *nats, size_t id, const struct caucus_error *error);
+/* The server has seen an order that publishes. */
+void nats_requests_answer(struct nats *nats, const struct nats_order *order);
 /* For when the connection is lost, and when the client is freed. */
 void nats_requests_fail(struct nats *nats);
 void nats_requests_cancel(struct nats *nats);

@@ -1,233 +1,347 @@
 #include "net/nats_link.h"
 
-#include <string.h>
+#include <math.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
 
 #include "core/bounds.h"
+#include "core/clock.h"
 #include "core/error.h"
-#include "core/json.h"
-#include "net/nats_login.h"
-#include "net/nats_parser.h"
-#include "net/nats_tls.h"
+#include "net/nats_dial.h"
+#include "net/nats_wire.h"
+#include "net/tls.h"
 
-enum { DEFAULT_PORT = 4222, PATIENCE_SECONDS = 6 };
-
-enum state {
-    STATE_CONNECTING, /* until the server's INFO */
-    STATE_SECURING,   /* the login waits in the output */
-    STATE_GREETING,   /* until the PONG that follows the login */
-    STATE_UP,
+enum {
+    INBOX_BYTES = 128 * MEBIBYTE,
+    OUTBOX_BYTES = 64 * MEBIBYTE,
+    MESSAGE_BYTES = 256, /* what a message is taken to cost beyond its data */
 };
 
+/* nats.c's own deadline covers neither the name lookup nor the TLS handshake. */
+static const double DIAL_SECONDS = 12;
+
+struct arrival {
+    size_t subscription;
+    natsMsg *message;
+};
+
+/* What the loop has yet to hear of, in the order in which it is told. */
+struct news {
+    size_t max_payload; /* set when the link has come up */
+    GArray *arrivals;
+    size_t bytes, overflow;
+    GQueue answered;
+    bool down;
+};
+
+/* Each of these holds a reference: the owner, the thread, the connection, each subscription, and a
+ * post on its way to the loop. */
 struct nats_link {
+    atomic_uint references;
     struct loop *loop;
-    struct nats_access access;
-    struct nats_listener listener;
-    enum state state;
-    struct timer timer;
-    unsigned silences; /* the times that it has fired since the server last spoke */
 
-    struct stream *stream;
-    SSL *tls;
-    GString *input;
-    size_t max_payload;
-    struct nats_outbox outbox;
-    struct job flush;
+    /* The loop's. */
+    struct nats_listener listener;
+    pthread_t thread;
+    bool has_thread;
+    struct timer deadline;
+    GQueue outbox;
+    struct job hand_over; /* the outbox, so that the thread is woken once for many orders */
+
+    /* The thread's. */
+    struct nats_dial dial;
+    struct nats_wire wire;
+    struct caucus_error error; /* the loop's, once it is told `down` */
+    char **peers;              /* the same */
+
+    pthread_mutex_t lock; /* guards the rest */
+    pthread_cond_t wake;
+    GQueue orders;
+    struct news news;
+    bool posted, lost;
+    atomic_bool closed;    /* by the owner; after that the loop may be gone */
+    atomic_bool abandoned; /* closed, and nothing more may be sent */
+    atomic_size_t backlog; /* the cost of the orders that are not sent yet */
 };
 
-/* Sending */
+/* Tells on_message whose message it has. */
+struct route {
+    struct nats_link *link;
+    size_t subscription;
+};
 
-static void flush(struct job *job)
+static struct news no_news(void)
 {
-    struct nats_link *link = OWNER(job, struct nats_link, flush);
-    GString *output = g_steal_pointer(&link->outbox.output);
-    if (link->tls)
-        nats_tls_write(link->tls, output);
-    else
-        stream_write(link->stream, output);
+    return (struct news){.arrivals = g_array_new(FALSE, FALSE, sizeof(struct arrival))};
 }
 
-/* So that all that one turn of the loop has to say takes one write. */
-static void flush_soon(struct nats_link *link)
+static void clear_news(struct news *news)
 {
-    if (link->outbox.output && link->state >= STATE_GREETING && !list_linked(&link->flush.link))
-        job_queue(link->loop, &link->flush);
+    for (unsigned i = 0; i < news->arrivals->len; i++)
+        natsMsg_Destroy(g_array_index(news->arrivals, struct arrival, i).message);
+    g_array_free(news->arrivals, TRUE);
+    nats_orders_clear(&news->answered);
 }
 
-void nats_link_send(struct nats_link *link, const struct nats_order *order)
+static size_t cost(const struct nats_order *order)
 {
-    nats_outbox_add(&link->outbox, order);
-    flush_soon(link);
+    return MESSAGE_BYTES + order->length;
 }
 
-const struct nats_outbox *nats_link_outbox(const struct nats_link *link)
+static struct nats_link *retain(struct nats_link *link)
 {
-    return &link->outbox;
-}
-
-bool nats_link_settle(struct nats_link *link)
-{
-    bool settled = nats_outbox_settle(&link->outbox);
-    flush_soon(link);
-    return settled;
-}
-
-/* Receiving */
-
-static bool greet(struct nats_link *link, const json_t *info, struct caucus_error *error)
-{
-    const struct url *url = link->access.url;
-    bool required = json_is_true(json_object_get(info, "tls_required"));
-    bool secure = required || g_str_equal(url->scheme, "tls");
-    if (secure && !required && !json_is_true(json_object_get(info, "tls_available")))
-        return fail(error, CAUCUS_TLS, "TLS failed: the server does not offer it");
-    if (!nats_login(nats_outbox_output(&link->outbox), link->access, json_text_at(info, "nonce"),
-                    error))
-        return false;
-    nats_outbox_ping(&link->outbox);
-    link->state = secure ? STATE_SECURING : STATE_GREETING;
-    if (secure)
-        link->tls =
-            nats_tls_start(link->listener.tls(link->listener.context), url->host, link->stream);
-    return true;
-}
-
-/* A later one brings news of the cluster, or the limits of the account. */
-static bool on_info(struct nats_link *link, const char *text, struct caucus_error *error)
-{
-    json_auto_t *info = json_parse(text, strlen(text), NULL);
-    json_int_t most = json_integer_value(json_object_get(info, "max_payload"));
-    if (!json_is_object(info))
-        return fail(error, CAUCUS_BAD_REPLY, "the server does not speak NATS");
-    link->max_payload = most > 0 ? (size_t)most : MEBIBYTE;
-    if (link->state == STATE_UP)
-        link->outbox.max_payload = link->max_payload;
-    link->listener.informed(link->listener.context, json_object_get(info, "connect_urls"));
-    return link->state != STATE_CONNECTING || greet(link, info, error);
-}
-
-static void on_pong(struct nats_link *link)
-{
-    bool first = link->state == STATE_GREETING;
-    link->state = STATE_UP;
-    link->outbox.max_payload = link->max_payload;
-    struct nats_receipt receipt = nats_outbox_pong(&link->outbox);
-    if (first)
-        link->listener.up(link->listener.context);
-    else
-        link->listener.answered(link->listener.context, receipt);
-}
-
-/* The only complaint that a connection outlives reads:
- * 'Permissions Violation for Publish to "a.b"' */
-static bool on_complaint(struct nats_link *link, const char *quoted, struct caucus_error *error)
-{
-    g_autofree char *text = g_strstrip(g_strdelimit(g_strdup(quoted), "'", ' '));
-    if (link->state != STATE_UP && g_str_has_prefix(text, "Auth"))
-        return fail(error, CAUCUS_DENIED, "the server refused the login: %s", text);
-    g_auto(GStrv) parts = g_strsplit(quoted, "\"", 3);
-    if (!g_str_has_prefix(text, "Permissions Violation") || !parts[1])
-        return fail(error, CAUCUS_UNREACHABLE, "the server hung up: %s", text);
-    link->listener.refused(link->listener.context, nats_outbox_suspect(&link->outbox),
-                           strstr(parts[0], "Publish") ? "publish" : "subscribe", parts[1], text);
-    return true;
-}
-
-static bool on_operation(void *context, const struct nats_operation *operation,
-                         struct caucus_error *error)
-{
-    struct nats_link *link = context;
-    if (link->state == STATE_SECURING)
-        return fail(error, CAUCUS_TLS, "TLS failed: the server went on without it");
-    if (link->state == STATE_CONNECTING && operation->verb != NATS_INFO &&
-        operation->verb != NATS_ERR)
-        return fail(error, CAUCUS_BAD_REPLY, "the server does not speak NATS");
-    switch (operation->verb) {
-    case NATS_INFO: return on_info(link, operation->text, error);
-    case NATS_ERR: return on_complaint(link, operation->text, error);
-    case NATS_PING: g_string_append(nats_outbox_output(&link->outbox), "PONG\r\n"); break;
-    case NATS_PONG: on_pong(link); break;
-    case NATS_MSG:
-        link->listener.message(link->listener.context, operation->subscription,
-                               &operation->message);
-    }
-    return true;
-}
-
-static bool on_received(void *context, const char *data, size_t length, struct caucus_error *error)
-{
-    struct nats_link *link = context;
-    if (link->state == STATE_SECURING) /* what came in the clear must not pass for secured */
-        g_string_truncate(link->input, 0);
-    if (!link->tls)
-        g_string_append_len(link->input, data, (gssize)length);
-    else if (!nats_tls_read(link->tls, data, length, link->input, error))
-        return false;
-    if (link->state == STATE_SECURING && SSL_is_init_finished(link->tls))
-        link->state = STATE_GREETING;
-    link->silences = 0;
-    if (!nats_parse(link->input, on_operation, link, error))
-        return false;
-    flush_soon(link);
-    return true;
-}
-
-/* Opening and closing */
-
-static void on_connected(void *context)
-{
-    (void)context; /* the server speaks first */
-}
-
-static void on_failed(void *context, const struct caucus_error *error)
-{
-    const struct nats_link *link = context;
-    struct caucus_error told = *error;
-    if (error->code == CAUCUS_REFUSED) /* which callers would take for the server's permissions */
-        fail(&told, CAUCUS_UNREACHABLE, "cannot connect");
-    link->listener.down(link->listener.context, &told);
-}
-
-static void on_timer(struct timer *timer)
-{
-    struct nats_link *link = OWNER(timer, struct nats_link, timer);
-    if (link->state != STATE_UP || link->silences > 1) {
-        struct caucus_error error;
-        fail(&error, CAUCUS_TIMEOUT, "no answer in %d s", PATIENCE_SECONDS);
-        on_failed(link, &error);
-        return;
-    }
-    if (link->silences++)
-        nats_outbox_ping(&link->outbox);
-    flush_soon(link);
-    timer_start(link->loop, timer, PATIENCE_SECONDS);
-}
-
-struct nats_link *nats_link_open(struct loop *loop, struct nats_access access,
-                                 const struct url *server, struct nats_listener listener)
-{
-    struct nats_link *link = g_new(struct nats_link, 1);
-    *link = (struct nats_link){.loop = loop,
-                               .access = access,
-                               .listener = listener,
-                               .timer.fire = on_timer,
-                               .input = g_string_new(NULL),
-                               .flush.run = flush};
-    timer_start(loop, &link->timer, PATIENCE_SECONDS);
-    link->stream =
-        stream_open(loop, server->host, server->port < 0 ? DEFAULT_PORT : server->port, NULL,
-                    (struct stream_listener){on_connected, on_received, on_failed, link});
+    link->references++;
     return link;
 }
 
-void nats_link_close(struct nats_link *link)
+static void release(void *context)
 {
-    if (!link)
+    struct nats_link *link = context;
+    if (--link->references > 0)
         return;
-    timer_stop(link->loop, &link->timer);
-    job_cancel(link->loop, &link->flush);
-    stream_close(link->stream);
-    SSL_free(link->tls);
-    g_string_free(link->input, TRUE);
-    nats_outbox_clear(&link->outbox);
+    clear_news(&link->news);
+    nats_orders_clear(&link->orders);
+    nats_dial_clear(&link->dial);
+    g_strfreev(link->peers);
+    pthread_cond_destroy(&link->wake);
+    pthread_mutex_destroy(&link->lock);
     g_free(link);
+}
+
+static void tell(struct nats_link *link, const struct news *news)
+{
+    const struct nats_listener *listener = &link->listener;
+    if (news->max_payload) {
+        timer_stop(link->loop, &link->deadline);
+        listener->up(listener->context, news->max_payload);
+    }
+    for (unsigned i = 0; i < news->arrivals->len; i++) {
+        struct arrival arrival = g_array_index(news->arrivals, struct arrival, i);
+        const char *data = natsMsg_GetData(arrival.message);
+        struct nats_message message = {
+            natsMsg_GetSubject(arrival.message), natsMsg_GetReply(arrival.message),
+            data ? data : "", (size_t)natsMsg_GetDataLength(arrival.message), arrival.message};
+        listener->message(listener->context, arrival.subscription, &message);
+    }
+    if (news->overflow)
+        listener->overflowed(listener->context, news->overflow);
+    LIST_EACH(each, &news->answered)
+        listener->answered(listener->context, each->data);
+    if (news->down)
+        listener->down(listener->context, &link->error, link->peers);
+}
+
+static void take_news(void *context)
+{
+    struct nats_link *link = context;
+    pthread_mutex_lock(&link->lock);
+    struct news news = link->news;
+    link->news = no_news();
+    link->posted = false;
+    pthread_mutex_unlock(&link->lock);
+
+    if (!link->closed)
+        tell(link, &news);
+    clear_news(&news);
+    release(link);
+}
+
+/* Ends a change to the news. */
+static void post_and_unlock(struct nats_link *link)
+{
+    if (!link->posted && !link->closed)
+        loop_post(link->loop, take_news, retain(link));
+    link->posted = true;
+    pthread_mutex_unlock(&link->lock);
+}
+
+/* On a thread that all connections share, so it must never wait for the loop. */
+static void on_message(natsConnection *connection, natsSubscription *subscription, natsMsg *message,
+                       void *context)
+{
+    (void)connection, (void)subscription;
+    const struct route *route = context;
+    struct nats_link *link = route->link;
+    pthread_mutex_lock(&link->lock);
+    if (link->news.bytes < INBOX_BYTES) {
+        link->news.bytes += (size_t)natsMsg_GetDataLength(message) + MESSAGE_BYTES;
+        g_array_append_vals(link->news.arrivals, &(struct arrival){route->subscription, message},
+                            1);
+    } else {
+        link->news.overflow++;
+        natsMsg_Destroy(message);
+    }
+    post_and_unlock(link);
+}
+
+static void on_closed(natsConnection *connection, void *context)
+{
+    (void)connection;
+    struct nats_link *link = context;
+    pthread_mutex_lock(&link->lock);
+    link->lost = true;
+    pthread_cond_signal(&link->wake);
+    pthread_mutex_unlock(&link->lock);
+    release(link);
+}
+
+static void free_route(void *context)
+{
+    struct route *route = context;
+    release(route->link);
+    g_free(route);
+}
+
+static void *new_route(struct nats_wire *wire, size_t subscription)
+{
+    struct route *route = g_new(struct route, 1);
+    *route = (struct route){retain(OWNER(wire, struct nats_link, wire)), subscription};
+    return route;
+}
+
+static void report(struct nats_link *link, GQueue *batch)
+{
+    GQueue answered = G_QUEUE_INIT;
+    for (struct nats_order *order; (order = list_shift(batch));) {
+        link->backlog -= cost(order);
+        if (order->confirm || order->refusal)
+            list_append(&answered, &order->link, order);
+        else
+            nats_order_free(order);
+    }
+    if (!answered.length)
+        return;
+    pthread_mutex_lock(&link->lock);
+    nats_orders_move(&answered, &link->news.answered);
+    post_and_unlock(link);
+}
+
+static bool wait_for_orders(struct nats_link *link, GQueue *batch)
+{
+    pthread_mutex_lock(&link->lock);
+    while (!link->orders.length && !link->lost && !link->closed)
+        pthread_cond_wait(&link->wake, &link->lock);
+    nats_orders_move(&link->orders, batch);
+    bool go_on = batch->length && !link->lost;
+    pthread_mutex_unlock(&link->lock);
+    return go_on;
+}
+
+static void serve(struct nats_link *link)
+{
+    int64_t max_payload = natsConnection_GetMaxPayload(link->wire.connection);
+    pthread_mutex_lock(&link->lock);
+    link->news.max_payload = max_payload > 0 ? (size_t)max_payload : MEBIBYTE;
+    post_and_unlock(link);
+
+    nats_wire_open(&link->wire);
+    GQueue batch = G_QUEUE_INIT;
+    natsStatus status = NATS_OK;
+    while (wait_for_orders(link, &batch) &&
+           (status = nats_wire_send(&link->wire, &batch, link->closed)) == NATS_OK)
+        report(link, &batch);
+    nats_orders_clear(&batch);
+    link->peers = nats_wire_peers(&link->wire);
+    nats_wire_close(&link->wire, status, &link->error);
+}
+
+static void report_down(struct nats_link *link)
+{
+    pthread_mutex_lock(&link->lock);
+    link->news.down = true;
+    post_and_unlock(link);
+}
+
+static void *run(void *context)
+{
+    struct nats_link *link = context;
+    sigset_t all; /* the library's threads inherit this; a signal would break their polls */
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
+
+    link->wire.connection = nats_dial(&link->dial, on_closed, retain(link), &link->error);
+    if (link->wire.connection)
+        serve(link);
+    else
+        link->references--; /* on_closed will not run */
+    report_down(link);
+    release(link);
+    return NULL;
+}
+
+static void on_deadline(struct timer *timer)
+{
+    struct nats_link *link = OWNER(timer, struct nats_link, deadline);
+    struct caucus_error error;
+    fail(&error, CAUCUS_TIMEOUT, "no answer in %g s", DIAL_SECONDS);
+    link->listener.down(link->listener.context, &error, NULL);
+}
+
+static void hand_over(struct job *job)
+{
+    struct nats_link *link = OWNER(job, struct nats_link, hand_over);
+    pthread_mutex_lock(&link->lock);
+    nats_orders_move(&link->outbox, &link->orders);
+    pthread_mutex_unlock(&link->lock);
+    pthread_cond_signal(&link->wake);
+}
+
+struct nats_link *nats_link_open(struct loop *loop, struct nats_access access, const char *peer,
+                                 const char *ca_file, struct nats_listener listener)
+{
+    tls_init();
+    struct nats_link *link = g_new(struct nats_link, 1);
+    *link = (struct nats_link){.references = 2,
+                               .loop = loop,
+                               .listener = listener,
+                               .deadline.fire = on_deadline,
+                               .hand_over.run = hand_over,
+                               .dial = nats_dial_copy(access, peer, ca_file),
+                               .wire = {.abandoned = &link->abandoned,
+                                        .receive = on_message,
+                                        .new_route = new_route,
+                                        .free_route = free_route},
+                               .news = no_news()};
+    pthread_mutex_init(&link->lock, NULL);
+    pthread_cond_init(&link->wake, NULL);
+    timer_start(loop, &link->deadline, DIAL_SECONDS);
+    int status = pthread_create(&link->thread, NULL, run, link);
+    link->has_thread = status == 0;
+    if (!link->has_thread) {
+        link->references--;
+        fail(&link->error, CAUCUS_FAILED, "cannot start a thread: %s", g_strerror(status));
+        report_down(link);
+    }
+    return link;
+}
+
+void nats_link_close(struct nats_link *link, double patience)
+{
+    timer_stop(link->loop, &link->deadline);
+    job_cancel(link->loop, &link->hand_over);
+    pthread_mutex_lock(&link->lock);
+    nats_orders_move(&link->outbox, &link->orders);
+    link->closed = true;
+    pthread_cond_signal(&link->wake);
+    pthread_mutex_unlock(&link->lock);
+
+    double seconds, fraction = modf(clock_wall() + patience, &seconds);
+    struct timespec until = {(time_t)seconds, (long)(fraction * 1e9)};
+    if (link->has_thread && pthread_timedjoin_np(link->thread, NULL, &until) != 0)
+        pthread_detach(link->thread);
+    link->abandoned = true;
+    release(link);
+}
+
+void nats_link_send(struct nats_link *link, struct nats_order *order)
+{
+    link->backlog += cost(order);
+    list_append(&link->outbox, &order->link, order);
+    job_queue(link->loop, &link->hand_over);
+}
+
+bool nats_link_is_full(const struct nats_link *link)
+{
+    return link->backlog >= OUTBOX_BYTES;
 }

@@ -1,42 +1,39 @@
-/* nats_link.h: a connection to one NATS server, from the attempt to its loss. */
+/* nats_link.h: a connection to NATS from the first attempt to its loss. nats.c blocks, so each link
+ * has a thread that makes every call to it. nats.c sets SIGPIPE to ignored for the whole process.
+ */
 #pragma once
-
-#include <jansson.h>
 
 #include "core/config.h"
 #include "core/loop.h"
-#include "net/nats_outbox.h"
-#include "net/tls.h"
+#include "net/nats_message.h"
+#include "net/nats_order.h"
 
 struct nats_link;
 
 /* These run on the loop, never from inside a nats_link_ function. Only `down` may close the link,
  * and it must. */
 struct nats_listener {
-    /* Whom to trust; asked only if the link needs TLS. */
-    SSL_CTX *(*tls)(void *context);
-    /* The servers of the cluster, as an array of "host:port", or NULL. */
-    void (*informed)(void *context, json_t *servers);
-    void (*up)(void *context);
-    /* The attempt failed, or the connection was lost. CAUCUS_DENIED is a refused login. */
-    void (*down)(void *context, const struct caucus_error *error);
+    void (*up)(void *context, size_t max_payload);
+    /* The attempt failed, or the connection was lost. CAUCUS_DENIED is a refused login. `peers`
+     * is borrowed: the addresses of the rest of the cluster, or NULL if the link never was up. */
+    void (*down)(void *context, const struct caucus_error *error, char **peers);
+    /* The server has seen an order that wanted confirming, or has refused one. Borrowed. */
+    void (*answered)(void *context, const struct nats_order *order);
     void (*message)(void *context, size_t subscription, const struct nats_message *message);
-    /* `id` is that of the order, or 0 if it had none. */
-    void (*refused)(void *context, size_t id, const char *action, const char *subject,
-                    const char *complaint);
-    void (*answered)(void *context, struct nats_receipt receipt);
+    /* The loop was too far behind to take this many messages. */
+    void (*overflowed)(void *context, size_t count);
     void *context;
 };
 
-/* Borrows `access` until the link is up. `server` is any of that cluster, and its certificate must
- * be for the host in `access`. */
-struct nats_link *nats_link_open(struct loop *loop, struct nats_access access,
-                                 const struct url *server, struct nats_listener listener);
-/* No callback runs after this. Accepts NULL. */
-void nats_link_close(struct nats_link *link);
+/* Copies its arguments. `peer` is dialled in place of the URL. It and `ca_file` may be NULL. */
+struct nats_link *nats_link_open(struct loop *loop, struct nats_access access, const char *peer,
+                                 const char *ca_file, struct nats_listener listener);
+/* No callback runs after this. Waits up to `patience` seconds for the thread to carry out the last
+ * orders, which a silent server can hold up; after that the thread is left to end, and to free the
+ * link, by itself. */
+void nats_link_close(struct nats_link *link, double patience);
 
-/* Borrows `order`. Orders are carried out in turn, once the link is up. */
-void nats_link_send(struct nats_link *link, const struct nats_order *order);
-const struct nats_outbox *nats_link_outbox(const struct nats_link *link);
-/* Whether the server has confirmed every order. If not, `answered` is to run. */
-bool nats_link_settle(struct nats_link *link);
+/* Takes `order`. Orders are carried out in turn, once the link is up. */
+void nats_link_send(struct nats_link *link, struct nats_order *order);
+/* Whether so much is waiting that nothing more should be published. */
+bool nats_link_is_full(const struct nats_link *link);

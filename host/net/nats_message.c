@@ -1,39 +1,46 @@
 #include "net/nats_message.h"
 
+#include <stdlib.h>
 #include <string.h>
+
+#include <nats/nats.h>
 
 #include "core/error.h"
 
 enum { LONGEST_SUBJECT = 1024 }; /* the server hangs up on a command line of 4 KiB */
 
-/* The next value of that header from `*offset` on, or NULL. */
-static const char *next_value(const struct nats_message *message, const char *name, size_t *offset)
-{
-    while (*offset < message->headers_length) {
-        const char *found = message->headers + *offset, *value = found + strlen(found) + 1;
-        *offset += (size_t)(value - found) + strlen(value) + 1;
-        if (g_str_equal(found, name))
-            return value;
-    }
-    return NULL;
-}
-
 const char *nats_header(const struct nats_message *message, const char *name)
 {
-    return next_value(message, name, &(size_t){0});
+    const char *value = NULL;
+    natsMsgHeader_Get(message->native, name, &value);
+    return value;
 }
 
 int nats_header_count(const struct nats_message *message, const char *name)
 {
+    const char **values = NULL;
     int count = 0;
-    for (size_t offset = 0; next_value(message, name, &offset);)
-        count++;
+    natsMsgHeader_Values(message->native, name, &values, &count);
+    free((void *)values);
     return count;
+}
+
+bool nats_has_headers(const struct nats_message *message)
+{
+    const char **names = NULL;
+    int count = 0;
+    natsStatus status = natsMsgHeader_Keys(message->native, &names, &count);
+    free((void *)names);
+    return status != NATS_NOT_FOUND;
 }
 
 int nats_status(const struct nats_message *message)
 {
-    return message->length ? 0 : message->status;
+    const char *text = message->length ? NULL : nats_header(message, "Status");
+    gint64 status = 0;
+    if (text)
+        g_ascii_string_to_signed(text, 10, 100, 999, &status, NULL);
+    return (int)status;
 }
 
 static size_t token_length(const char *text)

@@ -1,5 +1,5 @@
-/* nats_message.h: NATS messages, and what may go in one. A space or a line break in a
- * subject would change the command. */
+/* nats_message.h: NATS messages, and what may go in one. nats.c does not check what it publishes:
+ * a space or a line break in a subject would change the command. */
 #pragma once
 
 #include <glib.h>
@@ -14,14 +14,13 @@ struct nats_message {
     const char *reply; /* NULL if there is none; the sender chose it */
     const char *data;  /* followed by a NUL */
     size_t length;
-    int status;          /* for nats_status */
-    const char *headers; /* NULL if it has none; else names and values, each followed by a NUL */
-    size_t headers_length;
+    void *native;
 };
 
 /* The first value of a header, or NULL. Names are case-sensitive. */
 const char *nats_header(const struct nats_message *message, const char *name);
 int nats_header_count(const struct nats_message *message, const char *name);
+bool nats_has_headers(const struct nats_message *message);
 /* The status of an empty message, such as 404, 408 or 503, or else 0. The words that go with it
  * are in the header "Description". */
 int nats_status(const struct nats_message *message);

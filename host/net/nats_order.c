@@ -2,79 +2,119 @@
 
 #include <string.h>
 
-#include "core/json.h"
+/* Hands out the bytes of a block. Without a block, it only adds them up. */
+struct packer {
+    char *block;
+    size_t used;
+};
 
-static void append_word(GString *out, const char *word)
+static void *reserve(struct packer *packer, size_t size)
 {
-    if (word)
-        g_string_append(g_string_append_c(out, ' '), word);
+    void *place = packer->block ? packer->block + packer->used : NULL;
+    packer->used += (size + sizeof(void *) - 1) / sizeof(void *) * sizeof(void *);
+    return place;
 }
 
-static void append_number(GString *out, size_t number)
+static const void *pack(struct packer *packer, const void *data, size_t size)
 {
-    json_write_integer(g_string_append_c(out, ' '), (json_int_t)number);
+    void *place = reserve(packer, size);
+    return place && size ? memcpy(place, data, size) : NULL;
 }
 
-static void write_message(GString *out, const char *subject, const struct nats_outgoing *message)
+static const char *pack_text(struct packer *packer, const char *text)
 {
-    size_t size = nats_outgoing_size(message);
-    bool has_headers = size > message->length;
-    g_string_append(g_string_append(out, has_headers ? "HPUB " : "PUB "), subject);
-    append_word(out, message->reply);
-    if (has_headers)
-        append_number(out, size - message->length);
-    append_number(out, size);
-    if (has_headers) {
-        g_string_append(out, "\r\nNATS/1.0\r\n");
-        for (const char *const *header = message->headers; *header; header += 2)
-            g_string_append_printf(out, "%s: %s\r\n", header[0], header[1]);
+    return text ? pack(packer, text, strlen(text) + 1) : NULL;
+}
+
+static const char *const *pack_list(struct packer *packer, const char *const *list)
+{
+    size_t count = list ? g_strv_length((char **)list) + 1 : 0;
+    const char **copy = count ? reserve(packer, count * sizeof *copy) : NULL;
+    for (size_t i = 0; i < count; i++) {
+        const char *text = pack_text(packer, list[i]);
+        if (copy)
+            copy[i] = text;
     }
-    g_string_append_len(g_string_append(out, "\r\n"), message->data, (gssize)message->length);
-}
-
-void nats_order_write_next(struct nats_order *order, GString *out)
-{
-    const char *subject = *order->subjects++;
-    switch (order->action) {
-    case NATS_PUBLISH: write_message(out, subject, &order->message); break;
-    case NATS_SUBSCRIBE:
-        append_word(g_string_append(out, "SUB"), subject);
-        append_word(out, order->queue);
-        append_number(out, order->id);
-        break;
-    case NATS_UNSUBSCRIBE: append_number(g_string_append(out, "UNSUB"), order->id);
-    }
-    g_string_append(out, "\r\n");
-}
-
-struct nats_order *nats_order_copy(const struct nats_order *order)
-{
-    const struct nats_outgoing *message = &order->message;
-    char **subjects = g_strdupv((char **)order->subjects);
-    GBytes *data =
-        order->shared ? g_bytes_ref(order->shared) : g_bytes_new(message->data, message->length);
-    struct nats_order *copy = g_new(struct nats_order, 1);
-    *copy = (struct nats_order){
-        order->action,
-        order->id,
-        (const char *const *)subjects,
-        g_strdup(order->queue),
-        {.reply = g_strdup(message->reply),
-         .headers = (const char *const *)g_strdupv((char **)message->headers),
-         .data = g_bytes_get_data(data, NULL),
-         .length = message->length},
-        .shared = data,
-        .own_subjects = subjects,
-    };
     return copy;
 }
 
-void nats_order_free(struct nats_order *copy)
+static struct nats_order pack_order(struct packer *packer, struct nats_order order)
 {
-    g_strfreev(copy->own_subjects);
-    g_free((char *)copy->queue);
-    g_free((char *)copy->message.reply);
-    g_strfreev((char **)copy->message.headers);
-    g_bytes_unref(copy->shared);
-    g_free(copy);
+    order.subjects = pack_list(packer, order.subjects);
+    order.headers = pack_list(packer, order.headers);
+    order.queue = pack_text(packer, order.queue);
+    order.reply = pack_text(packer, order.reply);
+    order.data = order.shared ? g_bytes_get_data(order.shared, &order.length)
+                              : pack(packer, order.data, order.length);
+    return order;
+}
+
+/* One allocation, since a reply is often three small messages that another thread frees. */
+struct nats_order *nats_order_new(const struct nats_order *draft)
+{
+    struct packer measure = {.used = sizeof *draft};
+    pack_order(&measure, *draft);
+    struct nats_order *order = g_malloc(measure.used);
+    *order = pack_order(&(struct packer){(char *)order, sizeof *order}, *draft);
+    if (order->shared)
+        g_bytes_ref(order->shared);
+    return order;
+}
+
+void nats_order_refuse(struct nats_order *order, const char *subject, const char *refusal)
+{
+    if (order->refusal)
+        return;
+    order->refused_subject = subject;
+    order->refusal = g_strdup(refusal);
+}
+
+void nats_order_free(struct nats_order *order)
+{
+    g_bytes_unref(order->shared);
+    g_free(order->refusal);
+    g_free(order);
+}
+
+void nats_orders_move(GQueue *from, GQueue *to)
+{
+    for (struct nats_order *order; (order = list_shift(from));)
+        list_append(to, &order->link, order);
+}
+
+void nats_orders_clear(GQueue *orders)
+{
+    while (orders->length)
+        nats_order_free(list_shift(orders));
+}
+
+/* A complaint reads: Permissions Violation for Publish to "a.b" */
+static const char *named_subject(const struct nats_order *order, const char *complaint)
+{
+    const char *lead = order->verb == NATS_VERB_PUBLISH     ? "Publish to \""
+                       : order->verb == NATS_VERB_SUBSCRIBE ? "Subscription to \""
+                                                            : NULL;
+    const char *name = lead ? strstr(complaint, lead) : NULL;
+    if (!name)
+        return NULL;
+    name += strlen(lead);
+    for (const char *const *subject = order->subjects; *subject; subject++)
+        if (g_str_has_prefix(name, *subject) && name[strlen(*subject)] == '"')
+            return *subject;
+    return NULL;
+}
+
+bool nats_orders_blame(GQueue *orders, const char *complaint)
+{
+    bool doubt = false, news = false;
+    for (GList *each = orders->tail; each; each = each->prev) {
+        struct nats_order *order = each->data;
+        const char *subject = named_subject(order, complaint);
+        news |= subject && order->verb == NATS_VERB_SUBSCRIBE && !order->refusal;
+        doubt |= subject != NULL;
+        if (subject ||
+            (doubt && order->verb == NATS_VERB_PUBLISH && order->confirm && *order->subjects))
+            nats_order_refuse(order, subject, complaint);
+    }
+    return news;
 }

@@ -1,27 +1,35 @@
-/* nats_order.h: something for a NATS server to do, and its spelling. No I/O. */
+/* nats_order.h: something for a NATS connection to do, and how it went. */
 #pragma once
 
 #include "core/list.h"
-#include "net/nats_message.h"
 
-enum nats_action { NATS_PUBLISH, NATS_SUBSCRIBE, NATS_UNSUBSCRIBE };
+enum nats_verb { NATS_VERB_SUBSCRIBE, NATS_VERB_UNSUBSCRIBE, NATS_VERB_DRAIN, NATS_VERB_PUBLISH };
 
-/* Everything in it has been checked. */
+/* One block holds it and all that it points to, except `shared` and `refusal`. */
 struct nats_order {
-    enum nats_action action;
-    size_t id; /* of the subscription, or of whoever waits for the server's answer; else 0 */
-    const char *const *subjects; /* one command for each; ends in NULL */
-    const char *queue;
-    struct nats_outgoing message; /* its subject is not used */
-    GBytes *shared;               /* optional: holds the message's data, which saves a copy */
-
-    /* Only in a copy. */
-    char **own_subjects;
+    enum nats_verb verb;
+    size_t id;                   /* of the subscription, or of whoever waits */
+    bool confirm;                /* it is answered even if all goes well */
+    const char *const *subjects; /* checked; ends in NULL */
+    const char *queue, *reply;
+    const char *const *headers;
+    const void *data;
+    size_t length;
+    GBytes *shared;              /* optional, and in place of a copy of the data */
+    char *refusal;               /* NULL unless it failed, or may have */
+    const char *refused_subject; /* one of `subjects`, if it is certain */
     GList link;
 };
 
-/* Appends the command for the first subject, and steps past that. */
-void nats_order_write_next(struct nats_order *order, GString *out);
+/* A lasting copy of `draft`. */
+struct nats_order *nats_order_new(const struct nats_order *draft);
+/* The first refusal stands. */
+void nats_order_refuse(struct nats_order *order, const char *subject, const char *refusal);
+void nats_order_free(struct nats_order *order);
 
-struct nats_order *nats_order_copy(const struct nats_order *order);
-void nats_order_free(struct nats_order *copy);
+void nats_orders_move(GQueue *from, GQueue *to);
+void nats_orders_clear(GQueue *orders);
+/* Refuses the orders that the server's last `complaint` names. nats.c keeps no earlier ones, so
+ * whatever was published before those is in doubt, and is refused too if it wants confirming.
+ * Returns whether it named a subscription that was not refused already. */
+bool nats_orders_blame(GQueue *orders, const char *complaint);

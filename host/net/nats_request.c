@@ -23,7 +23,7 @@ static bool has_room(const struct nats *nats, struct caucus_error *error)
 {
     if (nats_trouble(nats))
         return fail_away(nats, error);
-    return !nats_outbox_is_full(nats_link_outbox(nats->link)) ||
+    return !nats_link_is_full(nats->link) ||
            fail(error, CAUCUS_OVERLOADED, "too much is waiting to be sent to NATS");
 }
 
@@ -33,10 +33,10 @@ bool nats_can_publish(const struct nats *nats, const struct nats_outgoing *messa
     if (!nats_outgoing_check(message, error))
         return false;
     size_t size = nats_outgoing_size(message);
-    size_t most = nats_max_payload(nats);
-    if (most && size > most)
+    if (nats->max_payload && size > nats->max_payload)
         return fail(error, CAUCUS_TOO_LARGE,
-                    "the message has %zu bytes, and the server's max_payload is %zu", size, most);
+                    "the message has %zu bytes, and the server's max_payload is %zu", size,
+                    nats->max_payload);
     return has_room(nats, error);
 }
 
@@ -46,9 +46,15 @@ static bool publish(struct nats *nats, const struct nats_outgoing *message,
 {
     if (!nats_can_publish(nats, message, error))
         return false;
-    struct nats_order order = {NATS_PUBLISH, request ? request->id : 0,
-                               (const char *const[]){message->subject, NULL}, .message = *message};
-    nats_link_send(nats->link, &order);
+    struct nats_order order = {NATS_VERB_PUBLISH,
+                               request ? request->id : 0,
+                               .confirm = request && !request->inbox,
+                               .subjects = (const char *const[]){message->subject, NULL},
+                               .reply = message->reply,
+                               .headers = message->headers,
+                               .data = message->data,
+                               .length = message->length};
+    nats_link_send(nats->link, nats_order_new(&order));
     return true;
 }
 
@@ -149,25 +155,29 @@ struct nats_request *nats_broadcast(struct nats *nats, const char *const *subjec
 {
     struct nats_request *request = new_request(nats, done, context);
     struct caucus_error error;
-    struct nats_order order = {NATS_PUBLISH, request->id, subjects, .shared = data};
-    order.message.data = g_bytes_get_data(data, &order.message.length);
     bool good = has_room(nats, &error);
-    for (const char *const *subject = subjects; good && *subject; subject++) {
-        order.message.subject = *subject;
-        good = nats_can_publish(nats, &order.message, &error);
-    }
-    if (good)
-        nats_link_send(nats->link, &order);
-    else
+    for (const char *const *subject = subjects; good && *subject; subject++)
+        good = nats_outgoing_check(&(struct nats_outgoing){.subject = *subject}, &error);
+    if (!good) {
         fail_soon(request, &error);
+        return request;
+    }
+    struct nats_order order = {NATS_VERB_PUBLISH, request->id, .confirm = true,
+                               .subjects = subjects, .shared = data};
+    nats_link_send(nats->link, nats_order_new(&order));
     return request;
 }
 
-void nats_requests_answer(struct nats *nats, size_t id, const struct caucus_error *error)
+void nats_requests_answer(struct nats *nats, const struct nats_order *order)
 {
-    struct nats_request *request = g_hash_table_lookup(nats->requests, GSIZE_TO_POINTER(id));
-    if (request && (error || !request->inbox))
-        finish(request, NULL, error);
+    struct nats_request *request = g_hash_table_lookup(nats->requests, GSIZE_TO_POINTER(order->id));
+    if (!request)
+        return;
+    struct caucus_error error;
+    if (order->refusal)
+        fail(&error, order->refused_subject ? CAUCUS_REFUSED : CAUCUS_MAYBE_CREATED, "%s",
+             order->refusal);
+    finish(request, NULL, order->refusal ? &error : NULL);
 }
 
 void nats_requests_fail(struct nats *nats)

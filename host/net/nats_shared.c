@@ -6,7 +6,16 @@
 struct shared {
     struct nats *nats;
     struct outage outage;
+    struct nats_watcher watcher;
+    struct log_quota warnings;
 };
+
+static void on_overflow(struct nats_watcher *watcher, size_t count)
+{
+    struct shared *shared = OWNER(watcher, struct shared, watcher);
+    log_warn_sparingly(shared->outage.log, &shared->warnings, NULL,
+                       "dropped %zu messages from NATS: a full queue", count);
+}
 
 static void *create(void *owner)
 {
@@ -14,8 +23,10 @@ static void *create(void *owner)
     const struct caucus_config *config = worker->config;
     struct shared *shared = g_new(struct shared, 1);
     *shared =
-        (struct shared){.outage = {.log = worker->log, .name = "NATS", .url = config->nats_url}};
+        (struct shared){.outage = {.log = worker->log, .name = "NATS", .url = config->nats_url},
+                        .watcher.overflowed = on_overflow};
     shared->nats = nats_new(worker->loop, config_nats(config), config->ca_file, &shared->outage);
+    nats_watch(shared->nats, &shared->watcher);
     return shared;
 }
 

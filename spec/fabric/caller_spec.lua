@@ -120,8 +120,7 @@ describe("caucus.fabric", function()
       silent = "timeout", forbidden = "refused, the agent answered 403: no",
       busy = "overloaded, the agent answered 429: later",
       broken = "failed, the agent answered 500: no",
-      gap = "bad_reply", headed = "bad_reply", steering = "bad_reply",
-      blank = "overloaded, the agent answered 429: no reason given",
+      gap = "bad_reply", headed = "bad_reply", blank = "bad_reply", steering = "bad_reply",
       gone = "not_found", slow = "the reply did not end within 0.01 s",
     }, outcomes)
     assert.are.same({}, steered)

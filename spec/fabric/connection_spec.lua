@@ -17,10 +17,10 @@ describe("an agent's connection to NATS", function()
     assert.are.same({ "ack", "x", "end" }, wire.prompt(second, "x"))
   end)
 
-  it("turns to TLS if the server asks, and then trusts only --ca-file", function()
+  it("turns to TLS if the server asks, and checks its certificate", function()
     local certificate = support.certificate()
     local nats = support.nats { tls = certificate }
-    local env = { NATS_URL = nats.url:gsub("^tls", "nats"), SSL_CERT_FILE = certificate.file }
+    local env = { NATS_URL = nats.url:gsub("^tls", "nats"), CAUCUS_CA_FILE = certificate.file }
     assert.are.equal(0, support.run({ "agents", "--json" }, { env = env }).status)
     env.CAUCUS_CA_FILE = support.certificate().file
     assert.matches("TLS failed", support.run({ "agents" }, { env = env }).stderr)
