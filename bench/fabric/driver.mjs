@@ -11,21 +11,22 @@ const { nkeys } = createRequire(`${process.cwd()}/spec/fabric/peer/`)("nats");
 
 const ADDRESS = "agents.prompt.echo.local.main";
 const TEXT = "Which of agent-a, agent-b and agent-c should coordinate the next task, and why?";
-const PAYLOAD = JSON.stringify({ prompt: TEXT, thread_id: "a".repeat(32), root_id: "b".repeat(32) });
-const EXPECTED = ['{"type":"status","data":"ack"}', `{"type":"response","data":"echo: ${TEXT}"}`, ""];
 const ROUNDS = 3;
 
-// `open` prompts are under way at once, each held for `hold` seconds by the agent.
+// `open` prompts are under way at once. The agent holds each for `hold` seconds, and sends `words`
+// chunks before its echo.
 const WORKLOADS = {
   plain: { count: 50000, open: 100 },
   serial: { count: 10000, open: 1 },
   open: { count: 10000, open: 1000, hold: 0.05 },
   signed: { count: 5000, open: 100, signed: true },
+  streamed: { count: 5000, open: 100, words: 50 },
+  large: { count: 3000, open: 100, text: TEXT.repeat(256) },
 };
 
 const AGENTS = {
-  caucus: (hold) => [process.env.CAUCUS ?? "build/caucus", "bench/fabric/agent.lua", "--id=main",
-    "--throwaway-state", "--set=fabric_kind=echo", `--set=hold=${hold}`],
+  caucus: (hold, words) => [process.env.CAUCUS ?? "build/caucus", "bench/fabric/agent.lua", "--id=main",
+    "--throwaway-state", "--set=fabric_kind=echo", `--set=hold=${hold}`, `--set=words=${words}`],
   node: () => [process.execPath, "spec/fabric/peer/agent.mjs"],
 };
 
@@ -68,24 +69,28 @@ const key = createPrivateKey({
 });
 const user = pair.getPublicKey();
 
-function signedHeaders() {
+function signedHeaders(payload) {
   const sender = { account: "BENCH", user, sub: ADDRESS, ts: new Date().toISOString(), nonce: randomUUID() };
-  const digest = createHash("sha256").update(PAYLOAD).digest("hex");
+  const digest = createHash("sha256").update(payload).digest("hex");
   const lines = ["AGENT-SENDER-V1", ...Object.values(sender), digest, ""].join("\n");
   const sig = sign(null, Buffer.from(lines), key).toString("base64url");
   return `NATS/1.0\r\nAgent-Sender: ${JSON.stringify({ v: 1, ...sender, sig })}\r\n\r\n`;
 }
 
-function command(number, signed) {
+function command(number, payload, signed) {
   const route = `${ADDRESS} _INBOX.agents.${number}`;
-  if (!signed) return `PUB ${route} ${PAYLOAD.length}\r\n${PAYLOAD}\r\n`;
-  const head = signedHeaders();
-  return `HPUB ${route} ${head.length} ${head.length + PAYLOAD.length}\r\n${head}${PAYLOAD}\r\n`;
+  if (!signed) return `PUB ${route} ${payload.length}\r\n${payload}\r\n`;
+  const head = signedHeaders(payload);
+  return `HPUB ${route} ${head.length} ${head.length + payload.length}\r\n${head}${payload}\r\n`;
 }
 
 // Speaks NATS by hand, so that the driver is not what limits the rate. No reply holds a line break.
-function drive(port, { count, open, signed }) {
-  const commands = Array.from({ length: count }, (_, number) => command(number, signed));
+function drive(port, { count, open, signed, words = 0, text = TEXT }) {
+  const payload = JSON.stringify({ prompt: text, thread_id: "a".repeat(32), root_id: "b".repeat(32) });
+  const chunks = [...Array(words).fill("word "), `echo: ${text}`];
+  const expected = ['{"type":"status","data":"ack"}',
+    ...chunks.map((data) => JSON.stringify({ type: "response", data })), ""];
+  const commands = Array.from({ length: count }, (_, number) => command(number, payload, signed));
   const steps = new Uint8Array(count);
   const socket = connect(port, "127.0.0.1").setNoDelay().setEncoding("latin1").setTimeout(20000);
   socket.write('CONNECT {"verbose":false,"headers":true}\r\nSUB _INBOX.agents.* 1\r\n');
@@ -103,7 +108,7 @@ function drive(port, { count, open, signed }) {
       rest = lines.pop();
       for (const line of lines) {
         if (stream !== null) {
-          if (line !== EXPECTED[steps[stream]++]) reject(new Error(`unexpected reply: ${line}`));
+          if (line !== expected[steps[stream]++]) reject(new Error(`unexpected reply: ${line}`));
           if (line === "") ended++;
           stream = null;
         } else if (/^H?MSG /.test(line)) {
@@ -123,9 +128,9 @@ const median = (numbers) => Math.round(numbers.sort((a, b) => a - b)[numbers.len
 
 // The first round is not measured, so that a JIT has settled.
 async function measure(port, name, workload) {
-  const hold = workload.hold ?? 0;
-  const env = { NATS_URL: `nats://127.0.0.1:${port}`, HOLD: hold };
-  const { child } = await start(AGENTS[name](hold), env, /taking prompts/);
+  const { hold = 0, words = 0 } = workload;
+  const env = { NATS_URL: `nats://127.0.0.1:${port}`, HOLD: hold, WORDS: words };
+  const { child } = await start(AGENTS[name](hold, words), env, /taking prompts/);
   await drive(port, workload);
   const perCpu = [], perSecond = [];
   for (let round = 0; round < ROUNDS; round++) {

@@ -1,5 +1,6 @@
 // An independent agent on the services API, which echoes each prompt. It checks envelopes and
-// signatures as the protocol asks, so the benchmark uses it too. HOLD is seconds before the echo.
+// signatures as the protocol asks, so the benchmark uses it too. Before the echo come HOLD
+// seconds and WORDS chunks.
 import { createHash, createPublicKey, verify } from "node:crypto";
 import { connect, headers } from "nats";
 
@@ -7,6 +8,7 @@ const ACK = '{"type":"status","data":"ack"}';
 const TRACE_ID = /^[0-9a-f]{32}$/;
 
 const hold = Number(process.env.HOLD ?? 0) * 1000;
+const words = Number(process.env.WORDS ?? 0);
 const nats = await connect({ servers: process.env.NATS_URL });
 const service = await nats.services.add({
   name: "agents",
@@ -60,7 +62,9 @@ async function answer(message) {
   message.respond(ACK);
   const keepAlive = setInterval(() => message.respond(ACK), 30000);
   if (hold) await new Promise((wake) => setTimeout(wake, hold));
-  message.respond(JSON.stringify({ type: "response", data: `echo: ${prompt}` }));
+  const send = (data) => message.respond(JSON.stringify({ type: "response", data }));
+  for (let word = 0; word < words; word++) send("word ");
+  send(`echo: ${prompt}`);
   clearInterval(keepAlive);
 }
 
