@@ -187,18 +187,28 @@ static void on_up(void *context, size_t max_payload)
     nats->trouble.code = CAUCUS_OK;
     nats->max_payload = max_payload;
     redial_connected(&nats->redial);
-    outage_end(nats->outage);
+    outage_end_at(nats->outage, nats->peer ? nats->peer : nats->outage->url->text);
     announce(nats);
+}
+
+/* A server lists only the others, and one that is lost may be the first to come back. */
+static void learn_peers(struct nats *nats, char **others)
+{
+    g_autoptr(GStrvBuilder) all = g_strv_builder_new();
+    g_strv_builder_addv(all, (const char **)others);
+    if (nats->peer)
+        g_strv_builder_add(all, nats->peer);
+    nats->peer = NULL;
+    g_strfreev(nats->peers);
+    nats->peers = g_strv_builder_end(all);
+    nats->attempts = 0;
 }
 
 static void on_down(void *context, const struct caucus_error *error, char **peers)
 {
     struct nats *nats = context;
-    if (peers) {
-        g_strfreev(nats->peers);
-        nats->peers = g_strdupv(peers);
-        nats->attempts = 0;
-    }
+    if (peers)
+        learn_peers(nats, peers);
     while (nats_is_draining(nats))
         end_drain(nats);
     nats->up = false;
@@ -253,7 +263,8 @@ static void dial(struct timer *timer)
 {
     struct nats *nats = OWNER(timer, struct nats, retry);
     struct nats_listener listener = {on_up, on_down, on_answered, on_message, on_overflow, nats};
-    nats->link = nats_link_open(nats->loop, nats->access, next_peer(nats), nats->ca_file, listener);
+    nats->peer = next_peer(nats);
+    nats->link = nats_link_open(nats->loop, nats->access, nats->peer, nats->ca_file, listener);
     GHashTableIter all;
     g_hash_table_iter_init(&all, nats->subscriptions);
     for (void *subscription; g_hash_table_iter_next(&all, NULL, &subscription);)

@@ -18,7 +18,8 @@ struct nats {
     size_t max_payload;
     struct redial redial;
     struct timer retry;
-    char **peers;      /* the rest of the cluster, as the last server knew it; may be NULL */
+    char **peers;      /* the cluster, as the last server knew it; may be NULL */
+    const char *peer;  /* which of those the link is to; NULL for the configured server */
     unsigned attempts; /* since that one was lost */
     GQueue watchers;
 

@@ -15,13 +15,17 @@ void outage_begin(struct outage *outage, const struct caucus_error *error)
               error->message);
 }
 
-void outage_end(struct outage *outage)
+void outage_end_at(struct outage *outage, const char *address)
 {
     if (outage->logged != CAUCUS_OK)
-        log_write(outage->log, CAUCUS_INFO, NULL, "connected to %s at %s", outage->name,
-                  outage->url->text);
+        log_write(outage->log, CAUCUS_INFO, NULL, "connected to %s at %s", outage->name, address);
     outage->logged = CAUCUS_OK;
     *outage->cause = '\0';
+}
+
+void outage_end(struct outage *outage)
+{
+    outage_end_at(outage, outage->url->text);
 }
 
 void outage_note_refusal(struct outage *outage, const char *action, const char *channel,

@@ -19,6 +19,8 @@ struct outage {
 /* The first two may be repeated. */
 void outage_begin(struct outage *outage, const struct caucus_error *error);
 void outage_end(struct outage *outage);
+/* The same, where the server that answered may not be the one in the URL. */
+void outage_end_at(struct outage *outage, const char *address);
 void outage_note_refusal(struct outage *outage, const char *action, const char *channel,
                          const char *cause);
 /* Reports the connection to the status server. */

@@ -3,18 +3,37 @@ local wire = require "spec.fabric.wire"
 
 local ECHO = [[function on_prompt(prompt) return prompt.text end]]
 
+local function cluster(tls)
+  local route = "127.0.0.1:" .. support.free_port()
+  local first =
+    support.nats { tls = tls, configuration = ("cluster { name: c, listen: %q }"):format(route) }
+  local second = support.nats { tls = tls, configuration =
+    ('cluster { name: c, listen: "127.0.0.1:-1", routes: ["nats://%s"] }'):format(route) }
+  support.eventually(function() return #(first:monitor("varz").connect_urls or {}) == 2 end,
+    "the cluster")
+  return first, second
+end
+
 describe("an agent's connection to NATS", function()
-  it("moves to another server of the cluster", function()
-    local route = "127.0.0.1:" .. support.free_port()
-    local first = support.nats { configuration = ("cluster { name: c, listen: %q }"):format(route) }
-    local second = support.nats { configuration =
-      ('cluster { name: c, listen: "127.0.0.1:-1", routes: ["nats://%s"] }'):format(route) }
-    support.eventually(function() return #(first:monitor("varz").connect_urls or {}) == 2 end,
-      "the cluster")
-    wire.start_agent(first, ECHO)
+  it("moves to another server of the cluster, and returns to that one #threads", function()
+    local first, second = cluster()
+    local agent = wire.start_agent(first, ECHO)
     first:kill()
     second:wait_for_subscriber(wire.ADDRESS)
+    agent:wait_for_log("connected to NATS at " .. second.url)
+    second:kill()
+    second:start()
+    second:wait_for_subscriber(wire.ADDRESS)
     assert.are.same({ "ack", "x", "end" }, wire.prompt(second, "x"))
+  end)
+
+  it("takes another server's certificate for the host in the URL", function()
+    local first, second = cluster(support.certificate "DNS:localhost")
+    local env = first:environment()
+    env.NATS_URL = "tls://localhost:" .. first.port
+    wire.start_agent(first, ECHO, { env = env })
+    first:kill()
+    second:wait_for_subscriber(wire.ADDRESS)
   end)
 
   it("turns to TLS if the server asks, and checks its certificate", function()
