@@ -282,6 +282,14 @@ static bool has_requests(struct agent *agent)
     return false;
 }
 
+static bool has_deliveries(struct agent *agent)
+{
+    for (const struct capability *const *each = capabilities_of(agent); *each; each++)
+        if ((*each)->delivering && (*each)->delivering(agent))
+            return true;
+    return false;
+}
+
 static bool has_calls(const struct agent *agent)
 {
     return agent->old_scripts || !script_idle(agent->script);
@@ -318,7 +326,7 @@ static void finish_requests(struct agent *agent)
 static void finish_calls(struct agent *agent)
 {
     retire_for_good(agent);
-    if (!has_calls(agent))
+    if (!has_calls(agent) && !has_deliveries(agent))
         finish_requests(agent);
 }
 

@@ -22,6 +22,9 @@ struct capability {
     void (*start)(struct agent *agent);
     /* The agent is stopping: take no new work. */
     void (*stop)(struct agent *agent);
+    /* Its calls have finished. Whether what they produced is still on its way, which is worth the
+     * rest of the grace. If so, calls agent_review when that is over, and is asked again. */
+    bool (*delivering)(struct agent *agent);
     /* Whether a request is under way that is worth a moment's wait before the agent goes. */
     bool (*busy)(struct agent *agent);
 

@@ -147,6 +147,7 @@ static void destroy(void *part)
 {
     struct instance *instance = part;
     withdraw(instance);
+    nats_cancel(instance->confirming);
     nats_unwatch(instance->fabric->nats, &instance->watcher);
     instance->fabric->instances--;
     replies_abandon(instance);
@@ -191,6 +192,26 @@ static void stop(struct agent *agent)
         withdraw(instance);
 }
 
+static void on_confirmed(void *context, const struct nats_message *reply,
+                         const struct caucus_error *error)
+{
+    (void)reply, (void)error; /* what a lost connection held is gone, so that ends the wait too */
+    struct instance *instance = context;
+    instance->confirming = NULL;
+    agent_review(instance->agent);
+}
+
+/* A reply can take far longer to leave than closing the connection allows. */
+static bool delivering(struct agent *agent)
+{
+    struct instance *instance = instance_find(agent);
+    if (instance && instance->unconfirmed && !instance->confirming) {
+        instance->unconfirmed = false;
+        instance->confirming = nats_flush(instance->fabric->nats, on_confirmed, instance);
+    }
+    return instance && instance->confirming;
+}
+
 static bool busy(struct agent *agent)
 {
     const struct instance *instance = instance_find(agent);
@@ -231,6 +252,7 @@ const struct capability fabric_capability = {
     .admit = admit,
     .start = start,
     .stop = stop,
+    .delivering = delivering,
     .busy = busy,
     .describe = fabric_describe,
     .describe_agent = describe_agent,

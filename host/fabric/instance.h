@@ -30,11 +30,13 @@ struct instance {
     GHashTable *replies; /* by id: those that are not over */
     size_t last_reply;
     size_t unread_bytes; /* of prompts that wait for their call to start */
+    bool unconfirmed;    /* a stream has ended, and the server may not have seen it all */
 
     /* Private. */
     struct nats_subscription *door; /* NULL while it is not advertised */
     GPtrArray *subscriptions;       /* its others */
     bool announced;                 /* on this connection */
+    struct nats_request *confirming;
     struct timer heartbeat;
     struct nats_watcher watcher;
 };

@@ -181,6 +181,7 @@ static void try_to_terminate(struct reply *reply)
     struct fabric *fabric = reply->instance->fabric;
     reply->terminated = terminate(fabric->nats, reply->subject, reply->status, reply->failure);
     if (reply->terminated) {
+        reply->instance->unconfirmed = true;
         timer_stop(fabric->loop, &reply->timer);
         return;
     }

@@ -105,5 +105,7 @@ struct nats_request *nats_send(struct nats *nats, const struct nats_outgoing *me
  * it all. */
 struct nats_request *nats_broadcast(struct nats *nats, const char *const *subjects, GBytes *data,
                                     nats_done *done, void *context);
+/* Waits until the server has seen all that was published so far. A full queue does not fail it. */
+struct nats_request *nats_flush(struct nats *nats, nats_done *done, void *context);
 /* `done` does not run. What was queued is still sent. Accepts NULL. */
 void nats_cancel(struct nats_request *request);

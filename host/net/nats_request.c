@@ -168,6 +168,21 @@ struct nats_request *nats_broadcast(struct nats *nats, const char *const *subjec
     return request;
 }
 
+struct nats_request *nats_flush(struct nats *nats, nats_done *done, void *context)
+{
+    struct nats_request *request = new_request(nats, done, context);
+    if (nats_trouble(nats)) {
+        struct caucus_error error;
+        fail_away(nats, &error);
+        fail_soon(request, &error);
+        return request;
+    }
+    struct nats_order order = {NATS_VERB_PUBLISH, request->id, .confirm = true,
+                               .subjects = (const char *const[]){NULL}};
+    nats_link_send(nats->link, nats_order_new(&order));
+    return request;
+}
+
 void nats_requests_answer(struct nats *nats, const struct nats_order *order)
 {
     struct nats_request *request = g_hash_table_lookup(nats->requests, GSIZE_TO_POINTER(order->id));

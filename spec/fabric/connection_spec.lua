@@ -73,6 +73,36 @@ describe("an agent's connection to NATS", function()
     assert.are.equal(0, agent:wait())
   end)
 
+  it("is kept at a stop until a slow server has the replies #threads", function()
+    local nats = support.nats()
+    local agent = wire.start_agent(nats, [[
+      local stopping
+      function on_stop() stopping = true end
+      function on_prompt()
+        print "begun"
+        repeat require("caucus").sleep(0.01) until stopping
+        return ("x"):rep(10000000)
+      end]], { args = { "--grace=600" } })
+    local caller =
+      wire.start_caller(nats, ("return #fabric.ask(%q, 'x').text"):format(wire.ADDRESS))
+    agent:wait_for_output "begun"
+    nats.process:freeze()
+    agent:signal "sigterm"
+    support.pause(1.5) -- longer than a stop waits for anything else
+    nats.process:thaw()
+    assert.are.equal(10000000, caller.results())
+    assert.are.equal(0, agent:wait())
+  end)
+
+  it("does not outlast the grace if the server is frozen", function()
+    local nats = support.nats()
+    local agent = wire.start_agent(nats, ECHO, { args = { "--grace=0.1" } })
+    wire.prompt(nats, "x")
+    nats.process:freeze()
+    agent:signal "sigterm"
+    assert.are.equal(0, agent:wait(6)) -- the connection would give up after 7 s
+  end)
+
   it("carries a reply that is larger than what may be on its way at once", function()
     local nats = support.nats()
     wire.start_agent(nats, [[function on_prompt() return ("x"):rep(10000000) end]])
