@@ -83,6 +83,10 @@ void fabric_describe(struct worker *worker, struct survey *survey)
     survey_counter(survey, &records, "published", (uint64_t)fabric->records_published);
     survey_counter(survey, &records, "dropped", (uint64_t)fabric->records_dropped);
     nats_shared_describe(worker, survey, fabric->instances > 0);
+    if (fabric->denied_instances > 0)
+        survey_connection(survey,
+                          &(struct link_state){"NATS", worker->config->nats_url->text,
+                                               "the server denies an agent its prompts", true});
 }
 
 bool fabric_publish_signed(struct fabric *fabric, const char *subject, const json_t *document,

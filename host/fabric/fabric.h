@@ -21,7 +21,8 @@ struct fabric {
     struct nats *nats;
     struct identity *identity; /* NULL without credentials; replaced at each reconnect */
     json_int_t records_published, records_dropped;
-    uint64_t prompts[PROMPT_OUTCOMES], open_replies, instances; /* for the status server */
+    /* For the status server. */
+    uint64_t prompts[PROMPT_OUTCOMES], open_replies, instances, denied_instances;
 
     /* Private. */
     const char *creds_file;

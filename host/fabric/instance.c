@@ -70,18 +70,37 @@ static void beat(struct timer *timer)
     timer_start(instance->fabric->loop, timer, instance->profile.heartbeat);
 }
 
+static void set_denied(struct instance *instance, bool denied)
+{
+    instance->fabric->denied_instances -= instance->denied;
+    instance->denied = denied;
+    instance->fabric->denied_instances += denied;
+}
+
+/* The client has logged a denial. Heartbeats would only draw callers to an agent that is deaf. */
+static void announce(struct instance *instance)
+{
+    instance->announced = true;
+    set_denied(instance, nats_is_denied(instance->door));
+    if (instance->denied) {
+        timer_stop(instance->fabric->loop, &instance->heartbeat);
+        return;
+    }
+    beat(&instance->heartbeat);
+    log_write(instance->fabric->log, CAUCUS_INFO, instance->agent->id, "taking prompts at %s",
+              instance->profile.address);
+}
+
 static void on_changed(struct nats_watcher *watcher)
 {
     struct instance *instance = OWNER(watcher, struct instance, watcher);
     const struct nats *nats = instance->fabric->nats;
     if (!nats_is_up(nats)) {
         instance->announced = false;
+        set_denied(instance, false);
         replies_interrupt(instance);
     } else if (instance->door && !instance->announced && nats_is_ready(nats)) {
-        instance->announced = true;
-        beat(&instance->heartbeat);
-        log_write(instance->fabric->log, CAUCUS_INFO, instance->agent->id, "taking prompts at %s",
-                  instance->profile.address);
+        announce(instance);
     }
 }
 
@@ -110,12 +129,13 @@ static void unsubscribe(void *subscription)
 static void advertise(struct instance *instance)
 {
     instance->subscriptions = g_ptr_array_new_with_free_func(unsubscribe);
-    instance->door = nats_subscribe(instance->fabric->nats, instance->profile.address, QUEUE_GROUP,
-                                    door_receive, instance);
     listen_at(instance, instance->profile.status_subject, QUEUE_GROUP, on_status);
     answer_discovery(instance, "$SRV.PING", on_ping);
     answer_discovery(instance, "$SRV.INFO", on_info);
     answer_discovery(instance, "$SRV.STATS", on_stats);
+    /* Last, so that no other denial hides this one's. */
+    instance->door = nats_subscribe(instance->fabric->nats, instance->profile.address, QUEUE_GROUP,
+                                    door_receive, instance);
 }
 
 static void withdraw(struct instance *instance)
@@ -124,6 +144,7 @@ static void withdraw(struct instance *instance)
         nats_drain(g_steal_pointer(&instance->door), reply_too_late);
     g_clear_pointer(&instance->subscriptions, g_ptr_array_unref);
     instance->announced = false;
+    set_denied(instance, false);
     timer_stop(instance->fabric->loop, &instance->heartbeat);
 }
 
@@ -241,7 +262,9 @@ static void start(struct agent *agent)
 static void describe_agent(struct agent *agent, struct survey *survey)
 {
     const struct instance *instance = instance_find(agent);
-    if (instance && instance->door)
+    if (instance && instance->denied)
+        survey_remark(survey, "NATS denies it its prompts", true);
+    else if (instance && instance->door)
         survey_remark(survey,
                       instance->announced ? "takes prompts" : "waits for NATS to take prompts",
                       false);

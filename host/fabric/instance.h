@@ -36,6 +36,7 @@ struct instance {
     struct nats_subscription *door; /* NULL while it is not advertised */
     GPtrArray *subscriptions;       /* its others */
     bool announced;                 /* on this connection */
+    bool denied;                    /* its door, by the server's permissions */
     struct nats_request *confirming;
     struct timer heartbeat;
     struct nats_watcher watcher;

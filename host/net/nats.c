@@ -16,7 +16,8 @@ struct nats_subscription {
     char *subject, *queue;
     nats_receiver *receive;
     void *context;
-    GList link; /* while it drains */
+    bool denied; /* when the server last answered for it */
+    GList link;  /* while it drains */
 };
 
 bool nats_is_up(const struct nats *nats)
@@ -141,6 +142,11 @@ const char *nats_subject(const struct nats_subscription *subscription)
     return subscription->subject;
 }
 
+bool nats_is_denied(const struct nats_subscription *subscription)
+{
+    return subscription->denied;
+}
+
 void nats_unsubscribe(struct nats_subscription *subscription)
 {
     if (!subscription)
@@ -221,6 +227,16 @@ static void on_down(void *context, const struct caucus_error *error, char **peer
     announce(nats);
 }
 
+static void on_subscribed(struct nats *nats, const struct nats_order *order)
+{
+    struct nats_subscription *subscription =
+        g_hash_table_lookup(nats->subscriptions, GSIZE_TO_POINTER(order->id));
+    if (subscription)
+        subscription->denied = order->refusal != NULL;
+    if (--nats->unanswered == 0)
+        announce(nats);
+}
+
 static void on_answered(void *context, const struct nats_order *order)
 {
     struct nats *nats = context;
@@ -232,8 +248,8 @@ static void on_answered(void *context, const struct nats_order *order)
         nats_requests_answer(nats, order);
     else if (order->verb == NATS_VERB_DRAIN)
         end_drain(nats);
-    else if (--nats->unanswered == 0)
-        announce(nats);
+    else
+        on_subscribed(nats, order);
 }
 
 static void on_message(void *context, size_t id, const struct nats_message *message)
@@ -259,16 +275,21 @@ static const char *next_peer(struct nats *nats)
     return count > 0 && attempt % 2 == 1 ? nats->peers[attempt / 2 % count] : NULL;
 }
 
+static int compare_ages(const void *first, const void *second)
+{
+    const struct nats_subscription *a = first, *b = second;
+    return (a->id > b->id) - (a->id < b->id);
+}
+
 static void dial(struct timer *timer)
 {
     struct nats *nats = OWNER(timer, struct nats, retry);
     struct nats_listener listener = {on_up, on_down, on_answered, on_message, on_overflow, nats};
     nats->peer = next_peer(nats);
     nats->link = nats_link_open(nats->loop, nats->access, nats->peer, nats->ca_file, listener);
-    GHashTableIter all;
-    g_hash_table_iter_init(&all, nats->subscriptions);
-    for (void *subscription; g_hash_table_iter_next(&all, NULL, &subscription);)
-        send_order(subscription, NATS_VERB_SUBSCRIBE);
+    g_autoptr(GList) all = g_list_sort(g_hash_table_get_values(nats->subscriptions), compare_ages);
+    for (GList *each = all; each; each = each->next)
+        send_order(each->data, NATS_VERB_SUBSCRIBE);
 }
 
 struct nats *nats_new(struct loop *loop, struct nats_access access, const char *ca_file,

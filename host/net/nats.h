@@ -68,6 +68,8 @@ struct nats_subscription *nats_inbox(struct nats *nats, nats_receiver *receive, 
  * deliver bears the subject under which it was stored. */
 struct nats_subscription *nats_own_inbox(struct nats *nats, nats_receiver *receive, void *context);
 const char *nats_subject(const struct nats_subscription *subscription);
+/* Once the client is ready. In a queue group, the denial of a later subscription can hide it. */
+bool nats_is_denied(const struct nats_subscription *subscription);
 /* Its callback does not run again. Accepts NULL. */
 void nats_unsubscribe(struct nats_subscription *subscription);
 /* The same for one made by nats_subscribe, except that what the server has already sent goes to

@@ -1,4 +1,5 @@
 local support = require "spec.support"
+local status = require "spec.support.status"
 local wire = require "spec.fabric.wire"
 
 local ECHO = [[function on_prompt(prompt) return prompt.text end]]
@@ -34,6 +35,19 @@ describe("an agent's connection to NATS", function()
     wire.start_agent(first, ECHO, { env = env })
     first:kill()
     second:wait_for_subscriber(wire.ADDRESS)
+  end)
+
+  it("is not ready if the server denies it the prompts", function()
+    local nats = support.nats { creds = true }
+    local env = nats:environment()
+    env.NATS_CREDS = nats.operator.add_user({ sub = { "_INBOX.agents.>" } }).creds
+    local agent = support.start_agent(ECHO, { env = env, args = status.ARGS })
+    local page = status.of(agent)
+    support.eventually(function()
+      return page:get("/readyz").body:find "denies an agent its prompts"
+    end, "the reason")
+    agent:wait_for_log("refused to subscribe to " .. wire.ADDRESS)
+    assert.are.same({}, agent:log "taking prompts")
   end)
 
   it("turns to TLS if the server asks, and checks its certificate", function()
