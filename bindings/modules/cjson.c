@@ -7,10 +7,10 @@
 #include <lua-cjson.h> /* needs lua.h first */
 
 #include "core/bounds.h"
+#include "core/json.h"
 #include "modules/modules.h"
 #include "runtime/arguments.h"
 #include "runtime/guard.h"
-#include "runtime/json_weight.h"
 
 enum { MAX_DEPTH = 1000, BYTES_PER_VALUE = 2 };
 static const size_t LOAN_BYTES = SIZE_MAX / 4;
@@ -109,7 +109,7 @@ static int decode(lua_State *L)
     if (length > MAX_JSON_BYTES)
         raise_error(L, "JSON is larger than %d MiB", MAX_JSON_BYTES / MEBIBYTE);
     struct caucus_error error;
-    if (!json_could_fit(L, text, length, &error))
+    if (!json_could_fit(text, length, script_of(L)->guard.allowed, &error))
         raise_error(L, "%s", error.message);
     return call_stock_on_loan(L);
 }

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "core/error.h"
+#include "core/text.h"
 #include "runtime/runtime.h"
 
 static int append(lua_State *L, const void *bytes, size_t size, void *chunk)
@@ -14,7 +15,7 @@ static int append(lua_State *L, const void *bytes, size_t size, void *chunk)
 /* Skips a byte order mark and a "#!" line, but not its end, so that lines keep their numbers. */
 static size_t code_offset(const char *text, size_t length)
 {
-    size_t offset = length >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+    size_t offset = text_mark_length(text, length);
     if (offset < length && text[offset] == '#')
         while (offset < length && text[offset] != '\n' && text[offset] != '\r')
             offset++;

@@ -11,8 +11,6 @@
 void json_push(lua_State *L, json_t *value);
 /* Takes `value`, which has no such owner. */
 void json_push_owned(lua_State *L, json_t *value);
-/* json_parse, which also refuses what could never fit in the script. Does not raise. */
-json_t *json_parse_for(lua_State *L, const char *text, size_t length, struct caucus_error *error);
 /* Pushes the value that the string at `index` spells, or nil, message, code. Returns how many. */
 int json_push_decoded(lua_State *L, int index);
 /* A Lua function, from a light userdata of a GPtrArray of JSON texts to one array. May yield. */

@@ -235,7 +235,7 @@ json_t *json_take(lua_State *L, int index)
     if (lua_type(L, index) == LUA_TSTRING) /* the usual answer of a handler needs no parsing */
         return json_stringn_nocheck(lua_tostring(L, index), lua_rawlen(L, index));
     struct caucus_error error;
-    json_t *value = json_parse_for(L, text->str, text->len, &error);
+    json_t *value = json_parse_within(text->str, text->len, script_of(L)->guard.allowed, &error);
     if (!value)
         raise_error(L, "%s", error.message);
     return value;

@@ -1,12 +1,10 @@
 /* The bridge from JSON to Lua. */
 #include "runtime/json_bridge.h"
 
-#include "core/error.h"
 #include "core/json.h"
 #include "runtime/arguments.h"
 
 enum { MANY_MEMBERS = 64, MEMBERS_PER_KIB = 6 };
-enum { TABLE_BYTES = 56, SLOT_BYTES = 16 };
 
 void json_push_null(lua_State *L)
 {
@@ -83,35 +81,11 @@ void json_push_owned(lua_State *L, json_t *value)
         lua_error(L);
 }
 
-/* The least that the values in `text` would take in Lua. */
-static size_t least_bytes(const char *text, size_t length)
-{
-    size_t bytes = 0;
-    bool quoted = false;
-    for (size_t i = 0; i < length; i += text[i] == '\\' ? 2 : 1) {
-        quoted ^= text[i] == '"';
-        if (!quoted && (text[i] == '{' || text[i] == '['))
-            bytes += TABLE_BYTES;
-        else if (!quoted && (text[i] == ',' || text[i] == ':'))
-            bytes += SLOT_BYTES;
-    }
-    return bytes;
-}
-
-/* The tree lies outside the script's memory, and can be eighty times the size of its text. */
-json_t *json_parse_for(lua_State *L, const char *text, size_t length, struct caucus_error *error)
-{
-    size_t allowed = script_of(L)->guard.allowed;
-    if (length <= allowed / TABLE_BYTES || least_bytes(text, length) <= allowed)
-        return json_parse(text, length, error);
-    fail(error, CAUCUS_TOO_LARGE, "the JSON has more values than fit in memory (--memory-limit)");
-    return NULL;
-}
-
 int json_push_decoded(lua_State *L, int index)
 {
     struct caucus_error error;
-    json_t *value = json_parse_for(L, lua_tostring(L, index), lua_rawlen(L, index), &error);
+    json_t *value = json_parse_within(lua_tostring(L, index), lua_rawlen(L, index),
+                                      script_of(L)->guard.allowed, &error);
     if (!value)
         return push_failure(L, &error);
     json_push_owned(L, value);

@@ -7,10 +7,9 @@
 #include "core/bounds.h"
 #include "core/error.h"
 #include "core/json.h"
+#include "core/text.h"
 
 enum { MAX_FILE_BYTES = 256 * MEBIBYTE };
-
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 static bool read_all(FILE *file, const char *path, GString *text, struct caucus_error *error)
 {

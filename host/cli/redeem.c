@@ -49,14 +49,13 @@ struct plan {
 /* What is in a small file, less a byte order mark and the white space around it. */
 static char *read_secret(FILE *file, const char *name, struct caucus_error *error)
 {
-    static const char mark[] = "\xef\xbb\xbf";
     char *text = g_malloc0(MAX_SECRET_BYTES + 2);
     char *secret = NULL;
     if (!file || fread(text, 1, MAX_SECRET_BYTES + 1, file) > MAX_SECRET_BYTES || ferror(file))
         fail(error, CAUCUS_INVALID, "cannot read %s: %s", name,
              file && !ferror(file) ? "it is too large" : g_strerror(errno));
     else
-        secret = g_strdup(g_strstrip(text + (g_str_has_prefix(text, mark) ? strlen(mark) : 0)));
+        secret = g_strdup(g_strstrip(text + text_mark_length(text, strlen(text))));
     secret_free(text);
     return secret;
 }

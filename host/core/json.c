@@ -4,6 +4,9 @@
 
 #include "core/bounds.h"
 #include "core/error.h"
+#include "core/text.h"
+
+enum { TABLE_BYTES = 56, SLOT_BYTES = 16 };
 
 /* Recursion here is bounded: jansson itself refuses to nest deeper than 2048. */
 bool json_deeper_than(json_t *value, int levels)
@@ -27,7 +30,7 @@ json_t *json_parse(const char *text, size_t length, struct caucus_error *error)
         fail(error, CAUCUS_TOO_LARGE, "JSON is larger than %d MiB", MAX_JSON_BYTES / MEBIBYTE);
         return NULL;
     }
-    size_t mark = length >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+    size_t mark = text_mark_length(text, length);
     json_error_t why;
     json_t *value = json_loadb(length ? text + mark : "", length - mark,
                                JSON_DECODE_ANY | JSON_ALLOW_NUL, &why);
@@ -41,6 +44,33 @@ json_t *json_parse(const char *text, size_t length, struct caucus_error *error)
         fail(error, CAUCUS_INVALID, "invalid JSON at line %d, column %d: %s", why.line, why.column,
              why.text);
     return value;
+}
+
+/* The least that the values in `text` would take in a script. */
+static size_t least_bytes(const char *text, size_t length)
+{
+    size_t bytes = 0;
+    bool quoted = false;
+    for (size_t i = 0; i < length; i += text[i] == '\\' ? 2 : 1) {
+        quoted ^= text[i] == '"';
+        if (!quoted && (text[i] == '{' || text[i] == '['))
+            bytes += TABLE_BYTES;
+        else if (!quoted && (text[i] == ',' || text[i] == ':'))
+            bytes += SLOT_BYTES;
+    }
+    return bytes;
+}
+
+bool json_could_fit(const char *text, size_t length, size_t room, struct caucus_error *error)
+{
+    return length <= room / TABLE_BYTES || least_bytes(text, length) <= room ||
+           fail(error, CAUCUS_TOO_LARGE,
+                "the JSON has more values than fit in memory (--memory-limit)");
+}
+
+json_t *json_parse_within(const char *text, size_t length, size_t room, struct caucus_error *error)
+{
+    return json_could_fit(text, length, room, error) ? json_parse(text, length, error) : NULL;
 }
 
 json_t *json_field(const json_t *object, const char *key)

@@ -11,6 +11,13 @@
  * The caller owns the result. NULL on failure, with the line and column in the message. */
 json_t *json_parse(const char *text, size_t length, struct caucus_error *error);
 
+/* A tree can be eighty times the size of its text, and lies outside the limit of the script that it
+ * is for. False, with CAUCUS_TOO_LARGE, if the values could never fit in a script's `room` bytes.
+ */
+bool json_could_fit(const char *text, size_t length, size_t room, struct caucus_error *error);
+/* That check, and then json_parse. */
+json_t *json_parse_within(const char *text, size_t length, size_t room, struct caucus_error *error);
+
 /* Whether arrays and objects nest more than `levels` deep in `value`. */
 bool json_deeper_than(json_t *value, int levels);
 

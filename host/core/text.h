@@ -2,8 +2,18 @@
 #pragma once
 
 #include <stdbool.h>
+#include <string.h>
 
 #include <glib.h>
+
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+
+/* How many bytes at the start of `text` are a byte order mark. */
+static inline size_t text_mark_length(const char *text, size_t length)
+{
+    size_t mark = strlen(BYTE_ORDER_MARK);
+    return length >= mark && memcmp(text, BYTE_ORDER_MARK, mark) == 0 ? mark : 0;
+}
 
 /* Whether `text` can name an agent or a task: 1 to MAX_ID_BYTES of UTF-8 with no control
  * character, and not "." or "..", which a URL path would swallow. Accepts NULL. */

@@ -9,6 +9,15 @@ static char *decoded(const char *part)
     return part && *part ? g_uri_unescape_string(part, NULL) : NULL;
 }
 
+static char *path_of(GUri *uri)
+{
+    const char *path = g_uri_get_path(uri);
+    size_t end = strlen(path);
+    while (end > 0 && path[end - 1] == '/')
+        end--;
+    return end ? g_uri_unescape_segment(path + 1, path + end, NULL) : NULL;
+}
+
 static char *basic_credentials(const struct url *url)
 {
     if (!url->user && !url->password)
@@ -50,6 +59,10 @@ struct url *url_parse(const char *text, const char *const *schemes, struct caucu
         g_uri_parse(trimmed, G_URI_FLAGS_HAS_PASSWORD | G_URI_FLAGS_ENCODED, NULL);
     if (!check(uri, schemes, error))
         return NULL;
+    if (strstr(trimmed, "%00")) { /* a part that holds one would be taken for absent */
+        fail(error, CAUCUS_INVALID, "the URL holds %%00, which no name or password can");
+        return NULL;
+    }
 
     struct url *url = g_new(struct url, 1);
     *url = (struct url){
@@ -58,6 +71,7 @@ struct url *url_parse(const char *text, const char *const *schemes, struct caucu
         .port = g_uri_get_port(uri),
         .user = decoded(g_uri_get_user(uri)),
         .password = decoded(g_uri_get_password(uri)),
+        .path = path_of(uri),
         .text = g_uri_to_string_partial(uri, G_URI_HIDE_USERINFO),
     };
     url->basic = basic_credentials(url);
@@ -75,6 +89,7 @@ void url_free(struct url *url)
     g_free(url->user);
     g_free(url->password);
     g_free(url->basic);
+    g_free(url->path);
     g_free(url->text);
     g_free(url);
 }

@@ -10,6 +10,7 @@ struct url {
     char *user;     /* decoded, or NULL */
     char *password; /* decoded, or NULL */
     char *basic;    /* those two as HTTP's basic authentication sends them, or NULL */
+    char *path;     /* decoded, less its first and trailing slashes; NULL if that leaves nothing */
     char *text;     /* the whole, less credentials and trailing slashes */
 };
 

@@ -133,8 +133,7 @@ static bool judge(struct redemption *redemption, const struct http_response *res
         redemption->outcome = CAUCUS_REDEEM_UNREACHABLE;
         redemption->error = *error;
         redemption->maybe_spent |= response->maybe_sent;
-        return error->code == CAUCUS_UNREACHABLE || error->code == CAUCUS_REFUSED ||
-               error->code == CAUCUS_TIMEOUT;
+        return error->code == CAUCUS_UNREACHABLE || error->code == CAUCUS_TIMEOUT;
     }
     json_auto_t *reply = json_parse(response->body, response->body_length, NULL);
     if (response->status / 100 == 2) {

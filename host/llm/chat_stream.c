@@ -4,8 +4,7 @@
 
 #include "core/error.h"
 #include "core/json.h"
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#include "core/text.h"
 
 enum { MAX_TOOL_CALLS = 256 };
 
@@ -144,8 +143,8 @@ static void end_event(struct chat_stream *stream)
 static void end_line(struct chat_stream *stream)
 {
     GString *line = stream->line;
-    if (!stream->begun && g_str_has_prefix(line->str, BYTE_ORDER_MARK))
-        g_string_erase(line, 0, strlen(BYTE_ORDER_MARK));
+    if (!stream->begun)
+        g_string_erase(line, 0, (gssize)text_mark_length(line->str, line->len));
     stream->begun = true;
     if (line->len == 0) {
         end_event(stream);

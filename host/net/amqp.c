@@ -199,13 +199,10 @@ size_t amqp_backlog(struct amqp *amqp)
 static struct amqp_address address_of(const struct url *url, const char *ca_file)
 {
     bool tls = g_str_equal(url->scheme, "amqps");
-    const char *path = strchr(url->text + strlen(url->scheme) + strlen("://"), '/');
-    char *virtual_host = path ? g_uri_unescape_string(path + 1, NULL) : NULL;
     return (struct amqp_address){.host = g_strdup(url->host),
                                  .user = g_strdup(url->user ? url->user : "guest"),
                                  .password = g_strdup(url->password ? url->password : "guest"),
-                                 .virtual_host =
-                                     virtual_host ? virtual_host : g_strdup(path ? path : "/"),
+                                 .virtual_host = g_strdup(url->path ? url->path : "/"),
                                  .ca_file = g_strdup(ca_file),
                                  .port = url->port >= 0 ? url->port
                                          : tls          ? TLS_PORT

@@ -128,9 +128,8 @@ static void greet(void *context)
         ask(redis, "AUTH", url->user, url->password);
     else if (url->user || url->password) /* a lone word is the password, as for redis-cli */
         ask(redis, "AUTH", url->user ? url->user : url->password, NULL);
-    const char *path = strchr(url->text + strlen(url->scheme) + strlen("://"), '/');
-    if (path && !g_str_equal(path, "/0"))
-        ask(redis, "SELECT", path + 1, NULL);
+    if (url->path && !g_str_equal(url->path, "0"))
+        ask(redis, "SELECT", url->path, NULL);
     ask(redis, "PING", NULL, NULL);
 }
 

@@ -63,7 +63,7 @@ static bool add_lines(struct tokens *tokens, struct roll *roll, struct caucus_er
         return fail(error, CAUCUS_INVALID, "--tokens: %s", why->message);
     if (!g_utf8_validate_len(text, length, NULL))
         return fail(error, CAUCUS_INVALID, "%s is not UTF-8 text", path);
-    const char *start = text + (g_str_has_prefix(text, "\xEF\xBB\xBF") ? 3 : 0);
+    const char *start = text + text_mark_length(text, length);
     g_auto(GStrv) lines = g_regex_split_simple("\r\n|\r|\n", start, G_REGEX_RAW, 0);
     for (unsigned i = 0; lines[i]; i++) {
         const char *fault = add_line(tokens, roll, lines[i]);

@@ -15,9 +15,25 @@ static void test_blanks(void)
     url_free(url);
 }
 
+static void test_path(void)
+{
+    static const char *const cases[][2] = {{"redis://host", NULL},
+                                           {"redis://u:p%2Fq@[::1]:1//", NULL},
+                                           {"redis://host/3/", "3"},
+                                           {"redis://host/%2F", "/"},
+                                           {"redis://host/a%20b/c", "a b/c"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        struct url *url = url_parse(cases[i][0], schemes, NULL);
+        g_assert_cmpstr(url->path, ==, cases[i][1]);
+        url_free(url);
+    }
+    g_assert_null(url_parse("redis://host/a%00", schemes, NULL));
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/url/blanks around it are dropped, and in its host refused", test_blanks);
+    g_test_add_func("/url/its path is decoded", test_path);
     return g_test_run();
 }
