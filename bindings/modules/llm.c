@@ -15,12 +15,17 @@ enum { DEFAULT_SECONDS = 120, DEFAULT_RETRIES = 3, MOST_RETRIES = 100 };
 struct exchange {
     struct completion *completion; /* NULL once closed */
     struct wait *wait;             /* of `next` */
+    struct hold hold;              /* not the wait's, since on_text runs between waits */
+    struct caucus_error why_closed;
 };
 
 /* Pushes new text, or the end; or nothing, if there is neither yet. */
 static int push_news(lua_State *L, void *data)
 {
-    struct completion *completion = ((struct exchange *)data)->completion;
+    const struct exchange *exchange = data;
+    struct completion *completion = exchange->completion;
+    if (!completion)
+        return push_failure(L, &exchange->why_closed);
     size_t length;
     const char *text = completion_take_text(completion, &length);
     if (text)
@@ -65,11 +70,29 @@ static int next(lua_State *L)
     return wait_suspend(L, stop_waiting, exchange, INFINITY);
 }
 
+static void release(struct exchange *exchange)
+{
+    g_clear_pointer(&exchange->completion, completion_free);
+    hold_release(&exchange->hold);
+}
+
 static int close_exchange(lua_State *L)
 {
-    struct exchange *exchange = lua_touserdata(L, 1);
-    g_clear_pointer(&exchange->completion, completion_free);
+    release(lua_touserdata(L, 1));
     return 0;
+}
+
+static void on_resized(void *exchange, size_t bytes)
+{
+    hold_resize(&((struct exchange *)exchange)->hold, bytes);
+}
+
+static void on_overflow(struct hold *hold, const struct caucus_error *error)
+{
+    struct exchange *exchange = OWNER(hold, struct exchange, hold);
+    exchange->why_closed = *error;
+    release(exchange);
+    on_progress(exchange);
 }
 
 /* start(body, options) -> exchange | nil, message, code */
@@ -85,11 +108,14 @@ static int start(lua_State *L)
         .streamed = push_option(L, OPTIONS, "on_text", LUA_TFUNCTION),
         .timeout = seconds_option(L, OPTIONS, "timeout", DEFAULT_SECONDS),
         .retries = count_option(L, OPTIONS, "retries", DEFAULT_RETRIES, 0, MOST_RETRIES),
+        .room = script_of(L)->guard.allowed,
+        .resized = on_resized,
     };
     if (!push_option(L, OPTIONS, "headers", LUA_TTABLE))
         lua_newtable(L);
     request.headers = push_traced_headers(L, to_text_pairs(L, "option 'headers'"));
     struct exchange *exchange = new_object(L, sizeof *exchange, EXCHANGE_TYPE, methods);
+    exchange->hold = (struct hold){.script = script_of(L), .overflow = on_overflow};
     request.body = json_encode(L, BODY, MAX_JSON_BYTES)->str;
 
     struct caucus_error error;

@@ -3,24 +3,14 @@
 
 #include "core/bounds.h"
 #include "core/error.h"
-#include "core/secrets.h"
+#include "modules/launch.h"
 #include "modules/modules.h"
 #include "modules/turnstile.h"
-#include "net/child.h"
 #include "runtime/arguments.h"
 #include "runtime/text_list.h"
 #include "runtime/wait.h"
 
 enum { ARGUMENTS = 1, OPTIONS };
-
-/* It lies on the stack of the waiting function, as does all that it points to. */
-struct run {
-    struct child_request request;
-    struct agent *agent;
-    struct wait *wait;
-    struct ticket ticket;
-    struct child *child; /* NULL until it starts */
-};
 
 static const struct part_type turnstile_part = {turnstile_new, turnstile_free};
 
@@ -37,40 +27,6 @@ static int push_result(lua_State *L, void *data)
     lua_pushlstring(L, result->err->str, result->err->len);
     lua_setfield(L, -2, "stderr");
     return 1;
-}
-
-static void on_done(void *context, struct child_result *result, const struct caucus_error *error)
-{
-    struct run *run = context;
-    turnstile_leave(&run->ticket);
-    if (error)
-        wait_fail(run->wait, error);
-    else
-        wait_finish(run->wait, (struct outcome){push_result, child_result_free, result});
-}
-
-static void on_output(void *run, size_t bytes)
-{
-    wait_hold(((struct run *)run)->wait, bytes);
-}
-
-static void start(struct ticket *ticket)
-{
-    struct run *run = OWNER(ticket, struct run, ticket);
-    struct caucus_error error;
-    g_auto(GStrv) inherited = run->request.inherited = secrets_environment(run->agent);
-    run->child = child_start(run->agent->worker->loop, &run->request, on_done, run, &error);
-    if (run->child)
-        wait_hold(run->wait, run->request.input_length);
-    else
-        on_done(run, NULL, &error);
-}
-
-static void cancel(void *operation)
-{
-    struct run *run = operation;
-    child_cancel(run->child);
-    turnstile_leave(&run->ticket);
 }
 
 /* The caller frees it. NULL if there is no such program. */
@@ -125,8 +81,7 @@ static int caucus_run_program(lua_State *L)
     check_can_wait(L);
     double timeout = seconds_option(L, OPTIONS, "timeout", INFINITY);
     struct child_request request = {.output_limit =
-                                        bytes_option(L, OPTIONS, "max_output", MAX_OUTPUT_BYTES),
-                                    .on_output = on_output};
+                                        bytes_option(L, OPTIONS, "max_output", MAX_OUTPUT_BYTES)};
     lua_pushvalue(L, ARGUMENTS);
     request.arguments = to_text_list(L, "the command");
     luaL_argcheck(L, request.arguments[0], ARGUMENTS, "the list is empty");
@@ -141,11 +96,8 @@ static int caucus_run_program(lua_State *L)
         return push_failure(L, &error);
     }
 
-    struct run *run = lua_newuserdatauv(L, sizeof *run, 0);
-    struct wait *wait = wait_begin(L);
-    *run = (struct run){request, agent_of(L), wait, .ticket.start = start};
-    turnstile_enter(agent_part(agent_of(L), &turnstile_part), &run->ticket);
-    return wait_suspend(L, cancel, run, timeout);
+    return launch(
+        L, &(struct launch){request, &turnstile_part, .inherits = true, timeout, push_result});
 }
 
 void add_run(lua_State *L)

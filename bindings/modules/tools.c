@@ -7,8 +7,9 @@
 
 #include "core/bounds.h"
 #include "core/error.h"
+#include "modules/launch.h"
 #include "modules/modules.h"
-#include "net/child.h"
+#include "modules/turnstile.h"
 #include "runtime/arguments.h"
 #include "runtime/text_list.h"
 #include "runtime/wait.h"
@@ -21,13 +22,13 @@ static size_t check_bytes(lua_State *L, int index)
     return (size_t)bytes;
 }
 
-/* locate(path) -> real path, is_folder | nil, message, code. Only what the sandbox allows. */
+/* locate(path) -> real path, is_folder, size | nil, message, code. Only what is allowed. */
 static int locate(lua_State *L)
 {
     const struct script *script = script_of(L);
     const char *path = check_text(L, 1);
     char real[PATH_MAX];
-    struct stat status;
+    struct stat status = {0};
     struct caucus_error error = {CAUCUS_NOT_FOUND, "it is not a regular file or a folder"};
     bool found = realpath(path, real) && stat(real, &status) == 0;
     bool folder = found && S_ISDIR(status.st_mode);
@@ -39,23 +40,29 @@ static int locate(lua_State *L)
         return push_failure(L, &error);
     lua_pushstring(L, real);
     lua_pushboolean(L, folder);
-    return 2;
+    lua_pushinteger(L, status.st_size);
+    return 3;
 }
 
 /* Reading */
 
+static const struct part_type reads_at_once = {turnstile_new, turnstile_free};
+
 struct reading {
     uv_work_t work;
+    struct ticket ticket;
+    struct loop *loop;
     struct wait *wait; /* NULL once abandoned */
+    bool queued;
     char *path, *bytes;
-    size_t limit;
+    size_t limit, expected;
     ssize_t length; /* -1 on failure */
     off_t size;
     int error_number;
 };
 
 /* The file may have been swapped since it was located, so it is checked again. */
-static void read_start(uv_work_t *work)
+static void read_in_pool(uv_work_t *work)
 {
     struct reading *reading = OWNER(work, struct reading, work);
     int file = open(reading->path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
@@ -97,34 +104,58 @@ static void on_read(uv_work_t *work, int status)
 {
     (void)status;
     struct reading *reading = OWNER(work, struct reading, work);
-    if (reading->wait)
-        wait_finish(reading->wait, (struct outcome){push_reading, free_reading, reading});
+    if (!reading->wait) {
+        free_reading(reading);
+        return;
+    }
+    turnstile_leave(&reading->ticket);
+    wait_finish(reading->wait, (struct outcome){push_reading, free_reading, reading});
+}
+
+static void start_reading(struct ticket *ticket)
+{
+    struct reading *reading = OWNER(ticket, struct reading, ticket);
+    reading->queued = true;
+    wait_hold(reading->wait, reading->expected);
+    uv_queue_work(loop_uv(reading->loop), &reading->work, read_in_pool, on_read);
+}
+
+static void abandon_reading(void *operation)
+{
+    struct reading *reading = operation;
+    reading->wait = NULL;
+    turnstile_leave(&reading->ticket);
+    if (reading->queued)
+        uv_cancel((uv_req_t *)&reading->work); /* on_read runs either way */
     else
         free_reading(reading);
 }
 
-static void abandon_reading(void *reading)
-{
-    ((struct reading *)reading)->wait = NULL;
-}
-
-/* read(real path, max_bytes) -> bytes, the file's size | nil, message, code. Yields. */
+/* read(real path, max_bytes, its size when located) -> bytes, its size | nil, message, code.
+ * Yields. */
 static int read_located(lua_State *L)
 {
     const char *path = check_text(L, 1);
-    size_t limit = check_bytes(L, 2);
+    size_t limit = check_bytes(L, 2), size = (size_t)luaL_checkinteger(L, 3);
     struct wait *wait = wait_begin(L);
     struct reading *reading = g_new(struct reading, 1);
-    *reading = (struct reading){.wait = wait, .path = g_strdup(path), .limit = limit};
-    uv_queue_work(loop_uv(script_of(L)->loop), &reading->work, read_start, on_read);
+    *reading = (struct reading){.ticket.start = start_reading,
+                                .loop = script_of(L)->loop,
+                                .wait = wait,
+                                .path = g_strdup(path),
+                                .limit = limit,
+                                .expected = MIN(size, limit)};
+    turnstile_enter(agent_part(agent_of(L), &reads_at_once), &reading->ticket);
     return wait_suspend(L, abandon_reading, reading, INFINITY);
 }
 
 /* Searching. A model picks the pattern, and only a process can be stopped in the middle of one. */
 
 /* grep holds and prints a line of any length, so its memory is bounded, and its lines are cut to
- * what a path and tools.lua's LINE_BYTES need. The arguments never become part of the command. */
-static const char SEARCH[] = "ulimit -v 524288 2>&-; /bin/grep \"$@\" | /usr/bin/cut -b -6144";
+ * what a path and tools.lua's LINE_BYTES need. */
+enum { SEARCH_MEMORY_BYTES = 512 * MEBIBYTE, SEARCH_LINE_BYTES = PATH_MAX + 2048 };
+
+static const struct part_type searches_at_once = {turnstile_new, turnstile_free};
 
 static int push_search(lua_State *L, void *data)
 {
@@ -136,43 +167,20 @@ static int push_search(lua_State *L, void *data)
     return 4;
 }
 
-static void on_searched(void *wait, struct child_result *result, const struct caucus_error *error)
-{
-    if (error)
-        wait_fail(wait, error);
-    else
-        wait_finish(wait, (struct outcome){push_search, child_result_free, result});
-}
-
-static void cancel_search(void *child)
-{
-    child_cancel(child);
-}
-
-/* grep(arguments, max_bytes, timeout) -> out, err, status, cut | nil, message, code. Yields. */
+/* grep(command, max_bytes, timeout) -> out, err, status, cut | nil, message, code. Yields. */
 static int grep(lua_State *L)
 {
-    struct child_request request = {.path = "/bin/bash",
-                                    .environment = (const char *const[]){"LC_ALL", "C.UTF-8", NULL},
+    static const char *const environment[] = {"LC_ALL", "C.UTF-8", NULL};
+    struct child_request request = {.path = "/bin/grep",
+                                    .environment = environment,
                                     .output_limit = check_bytes(L, 2),
-                                    .cut_at_limit = true};
+                                    .cut_at_limit = true,
+                                    .line_limit = SEARCH_LINE_BYTES,
+                                    .memory_limit = SEARCH_MEMORY_BYTES};
     double timeout = check_seconds(L, 3);
     lua_settop(L, 1);
-    const char *const *given = to_text_list(L, "the search");
-    struct wait *wait = wait_begin(L);
-    GStrvBuilder *builder = g_strv_builder_new();
-    g_strv_builder_add_many(builder, "bash", "--norc", "-p", "-o", "pipefail", "-c", SEARCH, "grep",
-                            NULL);
-    g_strv_builder_addv(builder, (const char **)given);
-    char **arguments = g_strv_builder_end(builder);
-    g_strv_builder_unref(builder);
-    request.arguments = (const char *const *)arguments;
-    struct caucus_error error;
-    struct child *child = child_start(script_of(L)->loop, &request, on_searched, wait, &error);
-    g_strfreev(arguments);
-    if (!child)
-        wait_fail(wait, &error);
-    return wait_suspend(L, cancel_search, child, timeout);
+    request.arguments = to_text_list(L, "the search");
+    return launch(L, &(struct launch){request, &searches_at_once, .timeout = timeout, push_search});
 }
 
 int open_tools(lua_State *L)

@@ -25,7 +25,7 @@ struct guard {
     char where[LUA_IDSIZE + 16];  /* "file:line: " of the overrun, if known */
     size_t used, allowed, in_use; /* bytes: now, at most, and after the last full collection */
     size_t crowded_at;            /* past this, it is time for another */
-    size_t held;                  /* bytes that its waits keep outside Lua */
+    size_t held;                  /* bytes that its operations keep outside Lua */
     size_t refused;               /* the size of the last allocation, if it was refused */
     struct script *interrupted;   /* the worker's running script before this one */
 };

@@ -3,7 +3,6 @@
 #include "core/error.h"
 #include "runtime/arguments.h"
 #include "runtime/call.h"
-#include "runtime/guard.h"
 #include "runtime/json_bridge.h"
 
 static struct call *call_of(struct wait *wait)
@@ -13,10 +12,7 @@ static struct call *call_of(struct wait *wait)
 
 static void drop_outcome(struct wait *wait)
 {
-    struct script *script = call_of(wait)->script;
-    script->guard.held -= wait->held;
-    wait->held = 0;
-    job_cancel(script->loop, &wait->weigh);
+    hold_release(&wait->hold);
     if (wait->outcome.release)
         wait->outcome.release(wait->outcome.data);
     wait->outcome = (struct outcome){0};
@@ -39,18 +35,26 @@ void check_can_wait(lua_State *L)
                        "callback, or the closing of a coroutine");
 }
 
+static void overflow(struct hold *hold, const struct caucus_error *error)
+{
+    struct wait *wait = OWNER(hold, struct wait, hold);
+    wait_abandon(wait);
+    wait_fail(wait, error);
+}
+
 struct wait *wait_begin(lua_State *L)
 {
     check_can_wait(L);
     struct call *call = script_of(L)->current;
     drop_outcome(&call->wait);
-    call->wait = (struct wait){.pending = true};
+    call->wait = (struct wait){.pending = true, .hold = {call->script, overflow}};
     return &call->wait;
 }
 
 void wait_finish(struct wait *wait, struct outcome outcome)
 {
     timer_stop(call_of(wait)->script->loop, &wait->timer);
+    hold_settle(&wait->hold);
     wait->pending = false;
     wait->outcome = outcome;
     call_wake(call_of(wait));
@@ -90,31 +94,9 @@ void wait_answer(void *wait, json_t *value, const struct caucus_error *error)
         wait_succeed(wait, value);
 }
 
-static void weigh(struct job *job)
-{
-    struct wait *wait = OWNER(job, struct wait, weigh);
-    struct script *script = call_of(wait)->script;
-    if (wait->pending && !guard_can_hold(&script->guard))
-        guard_collect(script);
-    if (!wait->pending || guard_can_hold(&script->guard))
-        return;
-    struct caucus_error error;
-    fail(&error, CAUCUS_OVERLOADED,
-         "the data of the agent's requests and programs passed its memory limit of %u MiB "
-         "(--memory-limit)",
-         script->agent->worker->config->memory_limit);
-    wait_abandon(wait);
-    wait_fail(wait, &error);
-}
-
 void wait_hold(struct wait *wait, size_t bytes)
 {
-    struct script *script = call_of(wait)->script;
-    wait->held += bytes;
-    script->guard.held += bytes;
-    wait->weigh.run = weigh;
-    if (!guard_can_hold(&script->guard))
-        job_queue(script->loop, &wait->weigh);
+    hold_resize(&wait->hold, wait->hold.bytes + bytes);
 }
 
 static int resume(lua_State *L, int status, lua_KContext context)

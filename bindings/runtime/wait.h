@@ -11,7 +11,7 @@
 
 #include <math.h>
 
-#include "runtime/runtime.h"
+#include "runtime/hold.h"
 
 /* What a wait ended with. */
 struct outcome {
@@ -29,8 +29,7 @@ struct wait {
     struct timer timer;
     double timeout;
     struct outcome outcome;
-    size_t held;
-    struct job weigh;
+    struct hold hold;
 };
 
 /* Raises where the script cannot wait, as at its top level or inside a sort. */

@@ -14,6 +14,6 @@ enum {
     MAX_MAILBOX_LETTERS = 10000, /* events that wait for one agent, or tasks in one local queue */
     MAX_CHAIN_LENGTH = 256,      /* handlers in a row, each set off by the one before */
     MAX_OUTPUT_BYTES = 64 * MEBIBYTE, /* of each stream of a program that a script runs */
-    MAX_OPERATIONS_AT_ONCE = 32,      /* an agent's HTTP requests; and likewise its programs */
+    MAX_OPERATIONS_AT_ONCE = 32,      /* an agent's of one kind, such as HTTP requests */
     MAX_OPEN_FILES = 64,              /* of a script */
 };

@@ -19,6 +19,7 @@ struct chat_stream {
     GString *text, *refusal;
     GArray *tool_calls;
     json_t *facts; /* model, usage and finish_reason, as last given */
+    size_t room;
     bool done;
     struct caucus_error failure;
 };
@@ -31,7 +32,7 @@ static void clear_tool_call(void *element)
     g_string_free(call->arguments, TRUE);
 }
 
-struct chat_stream *chat_stream_new(void)
+struct chat_stream *chat_stream_new(size_t room)
 {
     struct chat_stream *stream = g_new(struct chat_stream, 1);
     *stream =
@@ -40,7 +41,8 @@ struct chat_stream *chat_stream_new(void)
                              .text = g_string_new(NULL),
                              .refusal = g_string_new(NULL),
                              .tool_calls = g_array_new(FALSE, FALSE, sizeof(struct tool_call)),
-                             .facts = json_object()};
+                             .facts = json_object(),
+                             .room = room};
     g_array_set_clear_func(stream->tool_calls, clear_tool_call);
     return stream;
 }
@@ -131,9 +133,11 @@ static void end_event(struct chat_stream *stream)
         stream->done = true;
     } else if (event->len > 1 && stream->failure.code == CAUCUS_OK) {
         struct caucus_error why;
-        json_auto_t *chunk = json_parse(event->str, event->len, &why);
+        json_auto_t *chunk = json_parse_within(event->str, event->len, stream->room, &why);
         if (chunk)
             read_chunk(stream, chunk);
+        else if (why.code == CAUCUS_TOO_LARGE)
+            stream->failure = why;
         else
             fail(&stream->failure, CAUCUS_BAD_REPLY, "the model's stream holds %s", why.message);
     }

@@ -9,7 +9,8 @@
 
 struct chat_stream;
 
-struct chat_stream *chat_stream_new(void);
+/* `room` is for json_parse_within. */
+struct chat_stream *chat_stream_new(size_t room);
 /* Accepts NULL. */
 void chat_stream_free(struct chat_stream *stream);
 

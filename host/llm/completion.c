@@ -17,37 +17,52 @@ struct completion {
     struct worker *worker;
     struct url *server;
     char *key, *body, **headers;
+    size_t body_length, room;
     bool streamed;
     double deadline;
     unsigned retries, failures;
     void (*progress)(void *context);
+    void (*resized)(void *context, size_t bytes);
     void *context;
 
     struct http_transfer *transfer;
     struct timer pause;
     struct chat_stream *stream; /* of this attempt */
-    size_t fed, taken;
+    size_t received, fed, taken;
 
     json_t *reply;
     struct caucus_error error;
 };
 
-static void on_piece(void *context, int status, const char *data, size_t length)
+/* The client has a copy of the body. */
+static void note_size(const struct completion *completion)
 {
-    struct completion *completion = context;
-    if (status / 100 != 2)
-        return;
+    completion->resized(completion->context, 2 * completion->body_length + completion->received);
+}
+
+static void feed(struct completion *completion, const char *data, size_t length)
+{
     chat_stream_feed(completion->stream, data, length);
     completion->fed += length;
     if (chat_stream_text(completion->stream)->len > completion->taken)
         completion->progress(completion->context);
 }
 
+static void on_piece(void *context, int status, const char *data, size_t length)
+{
+    struct completion *completion = context;
+    completion->received += length;
+    note_size(completion);
+    if (completion->streamed && status / 100 == 2)
+        feed(completion, data, length);
+}
+
 /* Reading an answer. Each returns whether a failure may pass. */
 
-static bool read_refusal(const struct http_response *response, struct caucus_error *error)
+static bool read_refusal(const struct http_response *response, size_t room,
+                         struct caucus_error *error)
 {
-    json_auto_t *body = json_parse(response->body, response->body_length, NULL);
+    json_auto_t *body = json_parse_within(response->body, response->body_length, room, NULL);
     const char *words = chat_error_message(body);
     if (body && !words) /* servers that only resemble OpenAI's have shapes of their own */
         words = response->body;
@@ -62,14 +77,16 @@ static bool read_refusal(const struct http_response *response, struct caucus_err
 static bool read_success(struct completion *completion, const struct http_response *response,
                          struct caucus_error *error)
 {
-    json_auto_t *reply = json_parse(response->body, response->body_length, NULL);
+    json_auto_t *reply =
+        json_parse_within(response->body, response->body_length, completion->room, error);
     if (!reply && completion->streamed) { /* a server may ignore the wish for a stream */
-        on_piece(completion, response->status, response->body + completion->fed,
-                 response->body_length - completion->fed);
+        feed(completion, response->body + completion->fed, response->body_length - completion->fed);
         reply = chat_stream_finish(completion->stream, error);
         if (!reply)
-            return true;
+            return error->code != CAUCUS_TOO_LARGE;
     }
+    if (!reply && error->code == CAUCUS_TOO_LARGE)
+        return false;
     const json_t *choice = json_array_get(json_object_get(reply, "choices"), 0);
     const char *words = chat_error_message(reply);
     if (json_is_object(json_object_get(choice, "message")))
@@ -85,7 +102,7 @@ static bool read_response(struct completion *completion, const struct http_respo
 {
     if (!response->error)
         return response->status / 100 == 2 ? read_success(completion, response, error)
-                                           : read_refusal(response, error);
+                                           : read_refusal(response, completion->room, error);
     *error = *response->error;
     return error->code == CAUCUS_UNREACHABLE;
 }
@@ -124,17 +141,16 @@ static void attempt(struct timer *timer)
         .token = completion->key,
         .headers = (const char *const *)completion->headers,
         .body = completion->body,
-        .body_length = strlen(completion->body),
+        .body_length = completion->body_length,
         .timeout = CLAMP(completion->deadline - clock_steady(), 0, DAY),
         .timeout_in_queue = true,
     };
     completion->transfer =
         http_send(worker_part(completion->worker, &client), &request, on_response, completion);
-    if (completion->streamed) {
-        completion->stream = chat_stream_new();
-        completion->fed = 0;
-        http_observe(completion->transfer, on_piece);
-    }
+    http_observe(completion->transfer, on_piece);
+    completion->stream = completion->streamed ? chat_stream_new(completion->room) : NULL;
+    completion->received = completion->fed = 0;
+    note_size(completion);
 }
 
 static struct url *find_server(const struct worker *worker, const char *given,
@@ -171,10 +187,13 @@ struct completion *completion_start(struct worker *worker, const struct completi
                                       .key = g_strdup(key),
                                       .body = g_strdup(request->body),
                                       .headers = g_strdupv((char **)request->headers),
+                                      .body_length = strlen(request->body),
+                                      .room = request->room,
                                       .streamed = request->streamed,
                                       .deadline = clock_steady() + request->timeout,
                                       .retries = request->retries,
                                       .progress = progress,
+                                      .resized = request->resized,
                                       .context = context,
                                       .pause.fire = attempt};
     attempt(&completion->pause);

@@ -16,6 +16,9 @@ struct completion_request {
     bool streamed;
     double timeout; /* for all the attempts together */
     unsigned retries;
+    size_t room; /* for json_parse_within */
+    /* Told how many bytes it keeps in all, from the start on. Must not free the completion. */
+    void (*resized)(void *context, size_t bytes);
 };
 
 /* `progress` runs whenever there is new text or an end, never from inside these functions, and must

@@ -8,6 +8,7 @@
 #include <spawn.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -30,7 +31,8 @@ struct child {
     int descriptors[DESCRIPTORS];
     uv_poll_t polls[WATCHED];
     GString *streams[2];
-    size_t output_limit;
+    size_t output_limit, line_limit;
+    size_t line_length; /* so far, of the last line of stdout */
     bool cut_at_limit, cut;
     uv_work_t reaping;
     int users; /* the caller, each open poll, and `reaping` */
@@ -108,6 +110,18 @@ static void finish(struct child *child, struct child_result *result,
 
 /* Running */
 
+/* Drops from `block` what lies past the limit of its line. Returns how many bytes are left. */
+static size_t cut_lines(struct child *child, char *block, size_t count)
+{
+    size_t left = 0;
+    for (size_t i = 0; i < count; i++) {
+        child->line_length = block[i] == '\n' ? 0 : child->line_length + 1;
+        if (child->line_length <= child->line_limit)
+            block[left++] = block[i];
+    }
+    return left;
+}
+
 /* Returns how many bytes the pipe gave, or -1 if they are too many. */
 static ssize_t read_block(struct child *child, int stream, struct caucus_error *error)
 {
@@ -118,8 +132,10 @@ static ssize_t read_block(struct child *child, int stream, struct caucus_error *
         uv_poll_stop(&child->polls[stream]);
     if (count <= 0)
         return 0;
-    size_t kept = MIN((size_t)count, child->output_limit - text->len);
-    child->cut |= kept < (size_t)count;
+    size_t wanted =
+        stream == OUT && child->line_limit ? cut_lines(child, block, (size_t)count) : (size_t)count;
+    size_t kept = MIN(wanted, child->output_limit - text->len);
+    child->cut |= kept < wanted;
     if (child->cut && !child->cut_at_limit) {
         fail(error, CAUCUS_TOO_LARGE, "the program wrote more than %zu bytes to %s",
              child->output_limit, stream == OUT ? "stdout" : "stderr");
@@ -257,6 +273,15 @@ static bool tie(const struct child *child, int end)
            fcntl(descriptor, F_SETSIG, SIGKILL) == 0 && fcntl(descriptor, F_SETFL, O_ASYNC) == 0;
 }
 
+/* posix_spawn has no way to set it beforehand. */
+static bool confine(const struct child *child, size_t bytes)
+{
+    struct rlimit inherited;
+    if (!bytes || (getrlimit(RLIMIT_AS, &inherited) == 0 && inherited.rlim_cur <= bytes))
+        return true;
+    return prlimit(child->pid, RLIMIT_AS, &(struct rlimit){bytes, bytes}, NULL) == 0;
+}
+
 static bool watch(struct child *child)
 {
     child->descriptors[EXIT] = (int)syscall(SYS_pidfd_open, child->pid, 0);
@@ -287,13 +312,15 @@ struct child *child_start(struct loop *loop, const struct child_request *request
                             .context = context,
                             .streams = {g_string_new(NULL), g_string_new(NULL)},
                             .output_limit = request->output_limit,
+                            .line_limit = request->line_limit,
                             .cut_at_limit = request->cut_at_limit,
                             .users = 1};
     for (int i = 0; i < DESCRIPTORS; i++)
         child->descriptors[i] = -1;
     if (open_input(child, request) && open_pipe(child, OUT, ITS_OUT) &&
         open_pipe(child, ERR, ITS_ERR) && open_pipe(child, LIFELINE_A, LIFELINE_B) &&
-        spawn(child, request) && tie(child, LIFELINE_A) && tie(child, LIFELINE_B) && watch(child))
+        spawn(child, request) && confine(child, request->memory_limit) && tie(child, LIFELINE_A) &&
+        tie(child, LIFELINE_B) && watch(child))
         return child;
     fail(error, CAUCUS_FAILED, "cannot run %s: %s", request->path, g_strerror(errno));
     child_cancel(child);

@@ -19,6 +19,8 @@ struct child_request {
     size_t input_length;
     size_t output_limit; /* bytes, for each of the two streams */
     bool cut_at_limit;   /* then kill it and keep what fits, rather than fail */
+    size_t line_limit;   /* optional: the bytes kept of each line of stdout */
+    size_t memory_limit; /* optional: bytes of address space, from just after its start */
     void (*on_output)(void *context, size_t bytes); /* optional: so many more are kept */
 };
 

@@ -34,12 +34,13 @@ end
 ---@param path any
 ---@return string? real
 ---@return boolean? is_folder
+---@return integer? size
 local function find(roots, path)
   if type(path) ~= "string" or path:find("\0", 1, true) then return nil end
   for _, start in ipairs(path:sub(1, 1) == "/" and { "" } or roots) do
-    local real, is_folder = native.locate(start .. path)
+    local real, is_folder, size = native.locate(start .. path)
     for _, root in ipairs(real and roots or {}) do
-      if (real .. "/"):sub(1, #root) == root then return real, is_folder end
+      if (real .. "/"):sub(1, #root) == root then return real, is_folder, size end
     end
   end
   return nil
@@ -60,11 +61,11 @@ function tools.read_file(options)
       required = { "path" },
     },
     run = function(arguments)
-      local real, is_folder = find(roots, arguments.path)
+      local real, is_folder, expected = find(roots, arguments.path)
       if not real or is_folder then
         return nil, "READ_FILE_OUT_OF_SANDBOX: there is no such file inside the roots", "denied"
       end
-      local bytes, size, code = native.read(real, max_bytes)
+      local bytes, size, code = native.read(real, max_bytes, expected)
       if not bytes then return nil, "READ_FILE_IO_ERROR: " .. size, code end
       local note = ("\n\n[truncated: %d bytes total, returned first %d]"):format(size, #bytes)
       return native.valid_text(bytes) .. (size > #bytes and #bytes == max_bytes and note or "")
@@ -80,7 +81,7 @@ local function grep_command(arguments, places)
   if type(pattern) ~= "string" or pattern:find("\0", 1, true) then return nil end
   -- -r follows no link that it meets. Without -a, one stray byte hides a line.
   -- -Z ends a file's name with a NUL, which no name can hold.
-  local command = { "-rEnHaZ", "--devices=skip", "--regexp=" .. pattern }
+  local command = { "grep", "-rEnHaZ", "--devices=skip", "--regexp=" .. pattern }
   if arguments.case_insensitive == true then table.insert(command, "-i") end
   if type(include) == "string" and include ~= "" then
     if include:find("\0", 1, true) then return nil end
@@ -175,17 +176,13 @@ function tools.grep_search(options)
           status
       end
       complaint = native.valid_text(complaint:sub(1, STDERR_BYTES))
-      if
-        status ~= 0
-        and status ~= 1
-        and output == ""
-        and not complaint:find "Permission denied"
-      then
+      local failed = status ~= 0 and status ~= 1
+      if failed and output == "" and not complaint:find "Permission denied" then
         return nil, "GREP_PROCESS_ERROR: " .. complaint, "invalid"
       end
       local lines, more = readable_matches(roots, output, most)
       local page = page_of(arguments, lines, most)
-      page.truncated, page.stderr = cut or more or status > 1, complaint
+      page.truncated, page.stderr = cut or more or failed, complaint
       return page
     end,
   }

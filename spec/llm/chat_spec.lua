@@ -3,7 +3,7 @@ local support = require "spec.support"
 local tcp = require "spec.support.tcp"
 local json = support.json
 
-local function start(body, env)
+local function start(body, env, args)
   return support.start_agent([[
     local caucus, json, llm = require "caucus", require "caucus.json", require "caucus.llm"
     local function main() ]] .. body .. [[ end
@@ -11,13 +11,13 @@ local function start(body, env)
       local results = table.pack(main())
       for i = 1, results.n do if results[i] == nil then results[i] = false end end
       return table.unpack(results)
-    end)) }) end]], { env = env })
+    end)) }) end]], { env = env, args = args })
 end
 
 -- What `body` returns, with false for nil; or its error.
-local function results_of(body, replies)
+local function results_of(body, replies, args)
   local server = model.serve(replies)
-  local agent = start(body, server.env)
+  local agent = start(body, server.env, args)
   return json.decode(agent:wait_for_lines(1)[1]), server.requests, agent
 end
 
@@ -357,4 +357,30 @@ describe("llm.chat", function()
       end
     )
   end)
+end)
+
+describe("llm.chat under a memory limit", function()
+  local LIMIT = { "--memory-limit=4" }
+  local TWICE = [[
+    local options = { prompt = "Hi", on_text = %s }
+    local _, message, code = llm.chat(options)
+    return code, message, llm.chat(options).text]]
+  local many = '{"choices":[' .. ("[],"):rep(100000) .. "[]]}"
+
+  for name, case in pairs {
+    ["a long reply"] = { "overloaded", "nil", model.says(("x"):rep(6 << 20)) },
+    ["a stream that comes while on_text waits"] = {
+      "overloaded",
+      "function() caucus.sleep(0.2) end",
+      model.streams(model.event { content = ("x"):rep(1000) }:rep(6000), model.END),
+    },
+    ["a reply of very many values"] = { "too_large", "nil", { body = many } },
+    ["such an event"] = { "too_large", "function() end", model.streams("data: ", many, "\n\n") },
+  } do
+    it("refuses " .. name .. ", and then works", function()
+      local results = results_of(TWICE:format(case[2]), { case[3], model.says "Hello" }, LIMIT)
+      assert.are.same({ case[1], "Hello" }, { results[1], results[3] })
+      assert.matches("--memory-limit", results[2], 1, true)
+    end)
+  end
 end)

@@ -167,6 +167,55 @@ describe("caucus.tools", function()
       run("grep_search", "roots = { 'agent/docs' }, timeout = 99", { { pattern = "needle" } })[1])
   end)
 
+  it("counts what it reads and finds against the memory limit", function()
+    folder:write("agent/docs/huge.txt", (("x"):rep(999) .. "\n"):rep(20000))
+    for tool, arguments in pairs { read_file = {}, grep_search = { pattern = "x" } } do
+      local results = run(tool, "roots = { 'agent/docs' }, max_bytes = 32 << 20", {
+        support.merge(arguments, { path = "huge.txt" }),
+        support.merge(arguments, { path = "a.md" }),
+      }, { args = { "--memory-limit=16" } })
+      assert.matches("^%u[%u_]+IO_ERROR.*%-%-memory%-limit", results[1])
+      assert.is_nil(json.encode(results[2]):find "ERROR")
+    end
+  end)
+
+  it("gives turns to a flood of reads and searches, and lets them be cancelled", function()
+    local agent = support.start_agent([[
+      local caucus, tools = require "caucus", require "caucus.tools"
+      local options = { roots = { "agent/docs" } }
+      function on_start()
+        for _, tool in ipairs { tools.read_file(options), tools.grep_search(options) } do
+          local futures, good = {}, 0
+          for i = 1, 200 do
+            futures[i] = caucus.spawn(tool.run, { path = "a.md", pattern = "Beta" })
+          end
+          caucus.sleep(0)
+          for i = 1, 200, 2 do futures[i]:cancel() end
+          for i = 2, 200, 2 do good = good + (futures[i]:wait() and 1 or 0) end
+          print(good)
+        end
+      end]], { folder = folder, script = "agent/main.lua" })
+    assert.are.same({ "100", "100" }, agent:wait_for_lines(2))
+  end)
+
+  it("runs 32 searches at once", function()
+    folder:write("agent/docs/slow.txt", ("a"):rep(3000) .. "\n")
+    local agent = support.start_agent([[
+      local caucus = require "caucus"
+      local tool = require("caucus.tools").grep_search { roots = { "agent/docs" } }
+      function on_start()
+        local futures = {}
+        for i = 1, 40 do
+          futures[i] = caucus.spawn(tool.run, { pattern = "^(a*)(a*)(a*)\\3\\2\\1[^a]*b?\\1a$" })
+        end
+        local command = { "sh", "-c", "cat /proc/$PPID/task/*/children | wc -w" }
+        local count = caucus.spawn(caucus.run, command):wait()
+        for _, future in ipairs(futures) do future:cancel() end
+        print(count.stdout - 1) -- less the shell
+      end]], { folder = folder, script = "agent/main.lua", args = { "--allow-run=sh" } })
+    assert.are.same({ "32" }, agent:wait_for_lines(1))
+  end)
+
   it("stops a search at its timeout", function()
     folder:write("agent/docs/slow.txt", ("a"):rep(3000) .. "\n")
     assert.matches(

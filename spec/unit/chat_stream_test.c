@@ -18,7 +18,7 @@ static void append_event(GString *body, const char *text, const char *line_end)
 static json_t *feed_in_pieces(GRand *random, const GString *body, size_t length,
                               struct caucus_error *error)
 {
-    struct chat_stream *stream = chat_stream_new();
+    struct chat_stream *stream = chat_stream_new(G_MAXSIZE);
     for (size_t at = 0, piece; at < length; at += piece) {
         piece = (size_t)g_rand_int_range(random, 1, 40);
         chat_stream_feed(stream, body->str + at, MIN(piece, length - at));
