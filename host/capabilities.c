@@ -10,5 +10,5 @@
 
 const struct capability *const capabilities[] = {
     &voting_capability,       &events_capability, &delegation_capability, &sdk_capability,
-    &deliberation_capability, &fabric_capability, &status_capability,     NULL,
+    &deliberation_capability, &fabric_capability, &status_capability,     nullptr,
 };

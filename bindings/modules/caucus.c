@@ -15,7 +15,7 @@ static int log_at_level(lua_State *L)
         return 0;
     push_joined(L, " ");
     log_emit(agent->worker->log,
-             (struct caucus_log_record){level, agent->id, lua_tostring(L, -1), NULL});
+             (struct caucus_log_record){level, agent->id, lua_tostring(L, -1), nullptr});
     return 0;
 }
 
@@ -64,7 +64,7 @@ static void push_settings(lua_State *L)
 int open_caucus(lua_State *L)
 {
     static const luaL_Reg functions[] = {
-        {"sleep", caucus_sleep}, {"now", caucus_now}, {NULL, NULL}};
+        {"sleep", caucus_sleep}, {"now", caucus_now}, {nullptr, nullptr}};
     luaL_newlib(L, functions);
     lua_pushstring(L, agent_of(L)->id);
     lua_setfield(L, -2, "id");

@@ -13,7 +13,7 @@
 #include "runtime/guard.h"
 
 enum { MAX_DEPTH = 1000, BYTES_PER_VALUE = 2 };
-static const size_t LOAN_BYTES = SIZE_MAX / 4;
+constexpr size_t LOAN_BYTES = SIZE_MAX / 4;
 
 /* The upvalues of each function. */
 #define STOCK lua_upvalueindex(1)
@@ -71,7 +71,7 @@ static void measure_value(lua_State *L, struct measure *measure, int depth)
     if (depth > MAX_DEPTH)
         raise_error(L, "Cannot serialise, excessive nesting (%d)", depth);
     guard_check(L);
-    luaL_checkstack(L, 4, NULL);
+    luaL_checkstack(L, 4, nullptr);
 
     double items = 0, highest = 0;
     bool list = true;

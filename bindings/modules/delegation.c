@@ -16,7 +16,7 @@ enum { MOST_REPEATS = 1000 };
 
 static const char *label_option(lua_State *L, int index, const char *key)
 {
-    const char *label = text_option(L, index, key, NULL);
+    const char *label = text_option(L, index, key, nullptr);
     if (label && strlen(label) > AMQP_MOST_NAME_BYTES)
         raise_error(L, "option '%s' is longer than %d bytes", key, AMQP_MOST_NAME_BYTES);
     return label;
@@ -90,9 +90,8 @@ static void answer_with_result(void *wait, json_t *outcome, const struct caucus_
     wait_answer(wait, json_object_get(reply, "result"), error);
 }
 
-static void answer_regardless(void *wait, json_t *outcome, const struct caucus_error *error)
+static void answer_regardless(void *wait, json_t *outcome, const struct caucus_error *)
 {
-    (void)error;
     wait_succeed(wait, outcome);
 }
 
@@ -100,7 +99,7 @@ static void answer_regardless(void *wait, json_t *outcome, const struct caucus_e
 static int call(lua_State *L)
 {
     luaL_argcheck(L, delegation_is_queue(check_text(L, 1)), 1, "not a queue's name");
-    check_options(L, 3, (const char *const[]){CALL_KEYS, NULL});
+    check_options(L, 3, (const char *const[]){CALL_KEYS, nullptr});
     struct fan_out_terms terms = read_terms(L, 3);
     lua_createtable(L, 1, 0);
     lua_pushvalue(L, 1);
@@ -114,7 +113,8 @@ static int fan_out(lua_State *L)
 {
     luaL_checktype(L, 1, LUA_TTABLE);
     check_options(
-        L, 2, (const char *const[]){"payload", "policy", "threshold", "partial", CALL_KEYS, NULL});
+        L, 2,
+        (const char *const[]){"payload", "policy", "threshold", "partial", CALL_KEYS, nullptr});
     struct fan_out_terms terms = read_terms(L, 2);
     read_policy(L, 2, &terms);
     lua_pushvalue(L, 1);
@@ -146,8 +146,8 @@ static void end(struct standing *standing)
 /* delegation.serve{queue, concurrency} */
 static int serve(lua_State *L)
 {
-    check_options(L, 1, (const char *const[]){"queue", "concurrency", NULL});
-    const char *queue = text_option(L, 1, "queue", NULL);
+    check_options(L, 1, (const char *const[]){"queue", "concurrency", nullptr});
+    const char *queue = text_option(L, 1, "queue", nullptr);
     unsigned concurrency = count_option(L, 1, "concurrency", 1, 1, MAX_CONCURRENCY);
     luaL_argcheck(L, !queue || delegation_is_queue(queue), 1, "not a queue's name");
     if (script_of(L)->current)
@@ -162,7 +162,7 @@ static int serve(lua_State *L)
 int open_delegation(lua_State *L)
 {
     static const luaL_Reg functions[] = {
-        {"call", call}, {"fan_out", fan_out}, {"serve", serve}, {NULL, NULL}};
+        {"call", call}, {"fan_out", fan_out}, {"serve", serve}, {nullptr, nullptr}};
     luaL_newlib(L, functions);
     return 1;
 }

@@ -11,7 +11,7 @@
 
 #define SUBSCRIPTION_TYPE "events.subscription"
 
-static const double PATIENCE_SECONDS = 5 * MINUTE;
+constexpr double PATIENCE_SECONDS = 5 * MINUTE;
 
 /* Sending. Each yields. */
 
@@ -25,9 +25,9 @@ static void check_event(lua_State *L, int index)
 {
     luaL_checktype(L, index, LUA_TTABLE);
     check_options(L, index,
-                  (const char *const[]){"type", "name", "content", "sender", "number", NULL});
-    text_option(L, index, "type", NULL);
-    text_option(L, index, "name", NULL);
+                  (const char *const[]){"type", "name", "content", "sender", "number", nullptr});
+    text_option(L, index, "type", nullptr);
+    text_option(L, index, "name", nullptr);
 }
 
 static const char *check_agent_id(lua_State *L)
@@ -42,10 +42,10 @@ static int send_event(lua_State *L, enum sending_kind kind, const char *to, int 
 {
     if (event)
         check_event(L, event);
-    check_options(L, options, (const char *const[]){"timeout", NULL});
+    check_options(L, options, (const char *const[]){"timeout", nullptr});
     double timeout = seconds_option(L, options, "timeout", PATIENCE_SECONDS);
     check_can_wait(L);
-    struct sending sending = {kind, to, event ? json_encode(L, event, MAX_MESSAGE_BYTES) : NULL,
+    struct sending sending = {kind, to, event ? json_encode(L, event, MAX_MESSAGE_BYTES) : nullptr,
                               current_cause(L)};
     luaL_argcheck(L, !event || sending.event->str[0] == '{', event, "an event is not a list");
     struct event_wait *wait = events_send(agent_of(L), &sending, wait_answer, wait_begin(L));
@@ -67,13 +67,13 @@ static int tell(lua_State *L)
 /* events.publish(event, {timeout}) -> receipt */
 static int publish(lua_State *L)
 {
-    return send_event(L, SENDING_PUBLISH, NULL, 1, 2);
+    return send_event(L, SENDING_PUBLISH, nullptr, 1, 2);
 }
 
 /* events.wait_idle([id], {timeout}) -> true */
 static int wait_idle(lua_State *L)
 {
-    return send_event(L, SENDING_MARKER, lua_isnoneornil(L, 1) ? NULL : check_agent_id(L), 0, 2);
+    return send_event(L, SENDING_MARKER, lua_isnoneornil(L, 1) ? nullptr : check_agent_id(L), 0, 2);
 }
 
 /* Reading */
@@ -81,9 +81,9 @@ static int wait_idle(lua_State *L)
 /* The strings belong to the table at index 1. */
 static struct event_filter check_filter(lua_State *L, const char *third_key)
 {
-    check_options(L, 1, (const char *const[]){"type", "sender", third_key, NULL});
-    return (struct event_filter){.type = text_option(L, 1, "type", NULL),
-                                 .sender = text_option(L, 1, "sender", NULL)};
+    check_options(L, 1, (const char *const[]){"type", "sender", third_key, nullptr});
+    return (struct event_filter){.type = text_option(L, 1, "type", nullptr),
+                                 .sender = text_option(L, 1, "sender", nullptr)};
 }
 
 /* events.history{type, sender, after} -> published events, oldest first */
@@ -141,7 +141,7 @@ static int subscription_cancel(lua_State *L)
 /* events.subscribe{type, sender, own} -> subscription */
 static int subscribe(lua_State *L)
 {
-    static const luaL_Reg methods[] = {{"cancel", subscription_cancel}, {NULL, NULL}};
+    static const luaL_Reg methods[] = {{"cancel", subscription_cancel}, {nullptr, nullptr}};
     struct script *script = script_of(L);
     struct event_filter filter = check_filter(L, "own");
     bool own = switch_option(L, 1, "own");
@@ -165,7 +165,7 @@ int open_events(lua_State *L)
 {
     static const luaL_Reg functions[] = {
         {"ask", ask},         {"tell", tell}, {"publish", publish},     {"wait_idle", wait_idle},
-        {"history", history}, {"kept", kept}, {"subscribe", subscribe}, {NULL, NULL},
+        {"history", history}, {"kept", kept}, {"subscribe", subscribe}, {nullptr, nullptr},
     };
     luaL_newlib(L, functions);
     add_machine(L);

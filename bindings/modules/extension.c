@@ -10,7 +10,7 @@ static void on_answer(void *wait, json_t *value, const struct caucus_error *erro
     if (value || error)
         wait_answer(wait, value, error);
     else
-        wait_finish(wait, (struct outcome){0});
+        wait_finish(wait, (struct outcome){});
 }
 
 static void abandon(void *call)

@@ -15,10 +15,10 @@
 static const char *text_field(lua_State *L, int index, const char *key, size_t *length)
 {
     if (!lua_istable(L, index))
-        return NULL;
+        return nullptr;
     index = lua_absindex(L, index);
     lua_pushstring(L, key);
-    const char *text = lua_rawget(L, index) == LUA_TSTRING ? lua_tolstring(L, -1, length) : NULL;
+    const char *text = lua_rawget(L, index) == LUA_TSTRING ? lua_tolstring(L, -1, length) : nullptr;
     lua_pop(L, 1);
     return text;
 }
@@ -31,7 +31,7 @@ static void append_attachment(lua_State *L, GString *out)
     const char *content = text_field(L, -1, "content", &length);
     if (!name || !content)
         raise_error(L, "an attachment is a table with the strings filename and content");
-    if (!g_utf8_validate_len(name, name_length, NULL) || !is_attachment_name(name))
+    if (!g_utf8_validate_len(name, name_length, nullptr) || !is_attachment_name(name))
         raise_error(L, "an attachment's filename must be a name in UTF-8, with no folder");
     attachment_append(out, name, content, length);
 }
@@ -53,7 +53,7 @@ static const char *encode_attachments(lua_State *L)
         lua_pop(L, 1);
     }
     lua_pop(L, 1);
-    return lua_pushstring(L, count > 0 ? g_string_append_c(out, ']')->str : NULL);
+    return lua_pushstring(L, count > 0 ? g_string_append_c(out, ']')->str : nullptr);
 }
 
 struct content push_content(lua_State *L, int text, int options)
@@ -82,7 +82,7 @@ static void cancel_discovery(void *discovery)
 
 static int discover(lua_State *L, const char *target, int options)
 {
-    check_options(L, options, (const char *const[]){"wait", NULL});
+    check_options(L, options, (const char *const[]){"wait", nullptr});
     double seconds = seconds_option(L, options, "wait", DISCOVERY_SECONDS);
     check_can_wait(L);
     struct caucus_error error;
@@ -97,7 +97,7 @@ static int discover(lua_State *L, const char *target, int options)
 /* fabric.list([options]) -> agents | nil, message, code. Yields. */
 static int list(lua_State *L)
 {
-    return discover(L, NULL, 1);
+    return discover(L, nullptr, 1);
 }
 
 /* fabric.find(address_or_kind, [options]) -> agent | nil, message, code. Yields. */
@@ -111,7 +111,7 @@ int fabric_find_agent(lua_State *L)
 struct trace *current_trace(lua_State *L)
 {
     const struct call *call = script_of(L)->current;
-    return call ? trace_of(call->request.scope) : NULL;
+    return call ? trace_of(call->request.scope) : nullptr;
 }
 
 const char **push_traced_headers(lua_State *L, const char **given)
@@ -120,7 +120,7 @@ const char **push_traced_headers(lua_State *L, const char **given)
     size_t count = 0;
     for (; given[count]; count += 2)
         if (g_ascii_strcasecmp(given[count], THREAD_HEADER) == 0)
-            trace = NULL;
+            trace = nullptr;
     if (!trace)
         return given;
     struct trace_headers own = trace_take_turn(trace);
@@ -139,8 +139,8 @@ const char *check_tool_call_id(lua_State *L, const char *text)
 
 static bool read_stored_trace(lua_State *L, int index, struct trace *trace)
 {
-    return trace_set_ids(trace, text_field(L, index, "thread_id", NULL),
-                         text_field(L, index, "root_id", NULL));
+    return trace_set_ids(trace, text_field(L, index, "thread_id", nullptr),
+                         text_field(L, index, "root_id", nullptr));
 }
 
 static void push_pairs(lua_State *L, const char *const *pairs)
@@ -161,7 +161,7 @@ static int get_trace(lua_State *L)
         return 1;
     }
     push_pairs(L, (const char *const[]){"thread_id", trace->thread.text, "root_id",
-                                        trace->root.text, NULL});
+                                        trace->root.text, nullptr});
     lua_pushinteger(L, trace->turns);
     return 2;
 }
@@ -182,11 +182,11 @@ static int restore(lua_State *L)
 /* fabric.headers([trace]) -> headers for one call to a model */
 static int headers(lua_State *L)
 {
-    struct trace stored = {0}, *trace = &stored;
+    struct trace stored = {}, *trace = &stored;
     if (lua_isnoneornil(L, 1))
         trace = current_trace(L);
     else if (!read_stored_trace(L, 1, &stored))
-        trace = NULL;
+        trace = nullptr;
     push_pairs(L, trace_take_turn(trace).pairs);
     return 1;
 }
@@ -200,7 +200,7 @@ static int run_id(lua_State *L)
     GString *id = script_scratch(L);
     if (trace)
         trace_append_run_id(id, trace, call_id);
-    lua_pushstring(L, trace ? id->str : NULL);
+    lua_pushstring(L, trace ? id->str : nullptr);
     return 1;
 }
 
@@ -237,7 +237,7 @@ int open_fabric(lua_State *L)
                                          {"run_id", run_id},
                                          {"references", references},
                                          {"parse_reference", parse_reference},
-                                         {NULL, NULL}};
+                                         {nullptr, nullptr}};
     luaL_newlib(L, functions);
     return 1;
 }

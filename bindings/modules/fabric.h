@@ -5,12 +5,12 @@
 #include "fabric/trace.h"
 #include "runtime/runtime.h"
 
-/* The running call's, or NULL. */
+/* The running call's, or nullptr. */
 struct trace *current_trace(lua_State *L);
-/* For a call to a model: `given` (name, value, ..., NULL) and the running call's trace, unless
+/* For a call to a model: `given` (name, value, ..., nullptr) and the running call's trace, unless
  * `given` has one of its own. Pushes the owner of the result, if that is not `given`. */
 const char **push_traced_headers(lua_State *L, const char **given);
-/* Raises unless `text` is NULL or a tool call's id. */
+/* Raises unless `text` is nullptr or a tool call's id. */
 const char *check_tool_call_id(lua_State *L, const char *text);
 /* The string at `text`, and the option `attachments` of the table at `options`. Pushes the two
  * values that own the result. */

@@ -10,7 +10,7 @@
 
 #define REPLY_TYPE "caucus.fabric.reply"
 
-static const double ANSWER_SECONDS = 60;
+constexpr double ANSWER_SECONDS = 60;
 
 static struct reply *find_reply(lua_State *L, struct caucus_error *error)
 {
@@ -22,7 +22,7 @@ static int send_text(lua_State *L)
 {
     struct caucus_error error;
     struct reply *reply = find_reply(L, &error);
-    check_options(L, 3, (const char *const[]){"attachments", NULL});
+    check_options(L, 3, (const char *const[]){"attachments", nullptr});
     struct content content = push_content(L, 2, 3);
     return push_verdict(L, reply && reply_send(reply, content, &error), &error);
 }
@@ -69,11 +69,12 @@ static int ask_caller(lua_State *L)
 {
     struct caucus_error error;
     struct reply *reply = find_reply(L, &error);
-    check_options(L, 3, (const char *const[]){"attachments", "timeout", NULL});
+    check_options(L, 3, (const char *const[]){"attachments", "timeout", nullptr});
     double timeout = seconds_option(L, 3, "timeout", ANSWER_SECONDS);
     struct content content = push_content(L, 2, 3);
     struct wait *wait = wait_begin(L);
-    struct question *question = reply ? reply_ask(reply, content, on_answer, wait, &error) : NULL;
+    struct question *question =
+        reply ? reply_ask(reply, content, on_answer, wait, &error) : nullptr;
     if (!question)
         wait_fail(wait, &error);
     return wait_suspend(L, cancel_question, question, timeout);
@@ -93,7 +94,7 @@ static bool is_error_status(lua_Integer status)
 /* reply:fail(status, message). It returns nothing, so that a handler can return its result. */
 static int fail_stream(lua_State *L)
 {
-    struct reply *reply = find_reply(L, NULL);
+    struct reply *reply = find_reply(L, nullptr);
     lua_Integer status = luaL_checkinteger(L, 2);
     luaL_argcheck(L, is_error_status(status), 2, "expected 400, 401, 403, 404, 409, 429 or 500");
     const char *message = check_text(L, 3);
@@ -107,7 +108,7 @@ static int served_by(lua_State *L)
 {
     struct caucus_error error;
     struct reply *reply = find_reply(L, &error);
-    struct harness harness = {harness_names[luaL_checkoption(L, 2, NULL, harness_names)],
+    struct harness harness = {harness_names[luaL_checkoption(L, 2, nullptr, harness_names)],
                               check_text(L, 3)};
     if (!is_harness_thread_id(harness.thread_id))
         fail(&error, CAUCUS_INVALID, "the id must be 1 to 256 characters, with no spaces");
@@ -139,7 +140,7 @@ int push_prompt_arguments(lua_State *L, void *context)
                                        {"ask", ask_caller},
                                        {"fail", fail_stream},
                                        {"served_by", served_by},
-                                       {NULL, NULL}};
+                                       {nullptr, nullptr}};
     struct reply *reply = context;
     push_prompt(L, reply);
     reply_mark_read(reply);

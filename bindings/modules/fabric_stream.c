@@ -9,7 +9,7 @@
 
 /* `prompt` does not take the first. */
 static const char *const option_keys[] = {"on_question", "attachments",  "timeout",
-                                          "silence",     "tool_call_id", NULL};
+                                          "silence",     "tool_call_id", nullptr};
 
 /* The stack of `prompt` and `ask`. The agent, once found, gives its place to the stream. */
 enum { TARGET = 1, TEXT, OPTIONS, TEXT_JSON, ATTACHMENTS_JSON, AGENT, STREAM = AGENT, CHUNK };
@@ -37,9 +37,8 @@ static json_t *take_chunk(struct stream *stream)
     return chunk;
 }
 
-static int push_nil(lua_State *L, void *unused)
+static int push_nil(lua_State *L, void *)
 {
-    (void)unused;
     lua_pushnil(L);
     return 1;
 }
@@ -61,7 +60,7 @@ static void on_progress(void *context)
 
 static void forget_wait(void *stream)
 {
-    ((struct stream *)stream)->wait = NULL;
+    ((struct stream *)stream)->wait = nullptr;
 }
 
 /* stream:next() -> chunk | nil at the end | nil, message, code. Yields. */
@@ -79,11 +78,11 @@ static int stream_next(lua_State *L)
 static int stream_answer(lua_State *L)
 {
     const struct stream *stream = check_stream(L);
-    check_options(L, 4, (const char *const[]){"attachments", NULL});
+    check_options(L, 4, (const char *const[]){"attachments", nullptr});
     luaL_argexpected(L, lua_istable(L, 2) && lua_getfield(L, 2, "reply_subject") == LUA_TSTRING, 2,
                      "question");
     const char *subject = lua_tostring(L, -1);
-    struct content content = lua_isnil(L, 3) ? (struct content){0} : push_content(L, 3, 4);
+    struct content content = lua_isnil(L, 3) ? (struct content){} : push_content(L, 3, 4);
     struct caucus_error error;
     return push_verdict(L, consultation_answer(stream->consultation, subject, content, &error),
                         &error);
@@ -120,23 +119,19 @@ static struct consultation_request read_request(lua_State *L)
     return (struct consultation_request){
         .content = {lua_tostring(L, TEXT_JSON), lua_tostring(L, ATTACHMENTS_JSON)},
         .parent = current_trace(L),
-        .tool_call_id = check_tool_call_id(L, text_option(L, OPTIONS, "tool_call_id", NULL)),
+        .tool_call_id = check_tool_call_id(L, text_option(L, OPTIONS, "tool_call_id", nullptr)),
         .timeout = seconds_option(L, OPTIONS, "timeout", REPLY_SECONDS),
         .silence = seconds_option(L, OPTIONS, "silence", SILENCE_SECONDS),
         .progress = on_progress};
 }
 
 /* From AGENT up are the results of `find`. Leaves the stream there, or nil, message, code. */
-static int open_stream(lua_State *L, int status, lua_KContext context)
+static int open_stream(lua_State *L, int, lua_KContext)
 {
-    (void)status, (void)context;
-    static const luaL_Reg methods[] = {{"next", stream_next},
-                                       {"answer", stream_answer},
-                                       {"result", stream_result},
-                                       {"close", stream_close},
-                                       {"__close", stream_close},
-                                       {"__gc", stream_collect},
-                                       {NULL, NULL}};
+    static const luaL_Reg methods[] = {{"next", stream_next},     {"answer", stream_answer},
+                                       {"result", stream_result}, {"close", stream_close},
+                                       {"__close", stream_close}, {"__gc", stream_collect},
+                                       {nullptr, nullptr}};
     if (lua_isnil(L, AGENT))
         return 3;
     struct caucus_error error;
@@ -214,9 +209,8 @@ static bool send_answer(lua_State *L)
     return !lua_isnil(L, CHUNK);
 }
 
-static int converse(lua_State *L, int status, lua_KContext step)
+static int converse(lua_State *L, int, lua_KContext step)
 {
-    (void)status;
     for (;; step = STEP_LISTEN) {
         if (step == STEP_LISTEN) {
             lua_settop(L, STREAM);

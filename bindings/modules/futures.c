@@ -10,7 +10,7 @@
 /* Its user value is a list: the function and its arguments at first, the results at the end. */
 struct future {
     struct script *script;
-    struct call *call; /* NULL once it has ended */
+    struct call *call; /* nullptr once it has ended */
     int anchor;        /* registry reference to itself, until then */
     int count;         /* of the values in the list */
     enum caucus_code code;
@@ -37,7 +37,7 @@ struct vigil {
 static void pack_values(lua_State *L)
 {
     int count = lua_gettop(L) - 1;
-    luaL_checkstack(L, 1, NULL);
+    luaL_checkstack(L, 1, nullptr);
     lua_createtable(L, count, 0);
     lua_insert(L, 2);
     for (int i = count; i > 0; i--)
@@ -51,7 +51,7 @@ static int unpack_values(lua_State *L)
 {
     int count = ((struct future *)lua_touserdata(L, 1))->count;
     lua_settop(L, 1);
-    luaL_checkstack(L, count + 1, NULL);
+    luaL_checkstack(L, count + 1, nullptr);
     lua_getiuservalue(L, 1, 1);
     for (int i = 1; i <= count; i++)
         lua_rawgeti(L, 2, i);
@@ -59,9 +59,8 @@ static int unpack_values(lua_State *L)
     return count;
 }
 
-static int push_outcome(lua_State *L, void *unused)
+static int push_outcome(lua_State *L, void *)
 {
-    (void)unused;
     const struct future *future = lua_touserdata(L, 1);
     if (future->code == CAUCUS_OK)
         return unpack_values(L);
@@ -98,8 +97,8 @@ static void hand_over_letters(struct future *future, struct cause cause)
 static void on_done(void *context, const struct call_result *result)
 {
     struct future *future = context;
-    future->call = NULL;
-    hand_over_letters(future, (struct cause){0});
+    future->call = nullptr;
+    hand_over_letters(future, (struct cause){});
     if (result->error) {
         future->code = result->error->code;
         future->message = g_strdup(result->error->message);
@@ -113,9 +112,8 @@ static void on_done(void *context, const struct call_result *result)
     luaL_unref(future->script->main, LUA_REGISTRYINDEX, future->anchor);
 }
 
-static int keep_results(lua_State *L, int status, lua_KContext context)
+static int keep_results(lua_State *L, int, lua_KContext)
 {
-    (void)status, (void)context;
     pack_values(L);
     return 0;
 }
@@ -128,21 +126,21 @@ static int run_function(lua_State *L)
     return keep_results(L, LUA_OK, 0);
 }
 
-/* NULL if another future, or a timeout, could end its wait. */
+/* nullptr if another future, or a timeout, could end its wait. */
 static const struct call *call_needing(const struct waiter *waiter)
 {
-    return waiter->vigil->held_by_each ? OWNER(waiter->vigil->wait, struct call, wait) : NULL;
+    return waiter->vigil->held_by_each ? OWNER(waiter->vigil->wait, struct call, wait) : nullptr;
 }
 
-/* The first call that cannot go on until the spawned function `call` has ended, or NULL. */
+/* The first call that cannot go on until the spawned function `call` has ended, or nullptr. */
 static const struct call *call_held_up_by(const struct call *call)
 {
     if (call->body != run_function)
-        return NULL;
+        return nullptr;
     LIST_EACH(link, &((struct future *)call->context)->waiters)
         if (call_needing(link->data))
             return call_needing(link->data);
-    return NULL;
+    return nullptr;
 }
 
 struct cause current_cause(lua_State *L)
@@ -185,7 +183,7 @@ static bool is_circular(lua_State *L)
         suspect = may_lead_back(future_at(L, i)->call);
     if (!suspect || current->body != run_function)
         return false;
-    g_autoptr(GHashTable) held_up = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) held_up = g_hash_table_new(nullptr, nullptr);
     GQueue unexplored = G_QUEUE_INIT;
     for (struct future *future = current->context; future; future = g_queue_pop_head(&unexplored)) {
         if (!g_hash_table_add(held_up, future))
@@ -209,10 +207,10 @@ static int keep_vigil(lua_State *L, bool needs_each, int (*push)(lua_State *L, v
     for (int i = 1; i <= count; i++) {
         if (!future_at(L, i)->call && !needs_each)
             return push(L, GINT_TO_POINTER(i));
-        running += future_at(L, i)->call != NULL;
+        running += future_at(L, i)->call != nullptr;
     }
     if (running == 0)
-        return push(L, NULL);
+        return push(L, nullptr);
     check_can_wait(L);
     if (is_circular(L))
         raise_error(L, "a spawned function cannot wait for itself");
@@ -257,7 +255,7 @@ static void copy_futures(lua_State *L)
 
 static int outcome_of(lua_State *L)
 {
-    return push_outcome(L, NULL);
+    return push_outcome(L, nullptr);
 }
 
 static void push_outcome_at(lua_State *L, int position, int results)
@@ -267,9 +265,8 @@ static void push_outcome_at(lua_State *L, int position, int results)
     lua_call(L, 1, results);
 }
 
-static int push_first_results(lua_State *L, void *unused)
+static int push_first_results(lua_State *L, void *)
 {
-    (void)unused;
     int count = (int)lua_rawlen(L, LIST);
     lua_createtable(L, count, 0);
     for (int i = 1; i <= count; i++) {
@@ -311,7 +308,7 @@ static int future_cancel(lua_State *L)
     struct future *future = luaL_checkudata(L, 1, FUTURE_TYPE);
     if (future->call)
         call_doom(future->call, CAUCUS_CANCELLED);
-    lua_pushboolean(L, future->call != NULL);
+    lua_pushboolean(L, future->call != nullptr);
     return 1;
 }
 
@@ -337,7 +334,7 @@ static int caucus_spawn(lua_State *L)
                                        {"cancel", future_cancel},
                                        {"done", future_done},
                                        {"__gc", future_collect},
-                                       {NULL, NULL}};
+                                       {nullptr, nullptr}};
     luaL_checktype(L, 1, LUA_TFUNCTION);
     struct script *script = script_of(L);
     struct future *future = new_object(L, sizeof *future, FUTURE_TYPE, methods);
@@ -353,7 +350,7 @@ static int caucus_spawn(lua_State *L)
                                    .time_limit = parent ? parent->request.time_limit : 0,
                                    .background = !parent || parent->request.background,
                                    .cause.depth = parent ? parent->request.cause.depth : 0,
-                                   .scope = parent ? parent->request.scope : NULL};
+                                   .scope = parent ? parent->request.scope : nullptr};
     future->call = call_new(script, run_function, &request, on_done, future);
     future->call->spawned = true;
     if (parent)
@@ -366,6 +363,6 @@ void add_futures(lua_State *L)
     static const luaL_Reg functions[] = {{"spawn", caucus_spawn},
                                          {"wait_all", caucus_wait_all},
                                          {"wait_any", caucus_wait_any},
-                                         {NULL, NULL}};
+                                         {nullptr, nullptr}};
     luaL_setfuncs(L, functions, 0);
 }

@@ -15,14 +15,14 @@
 #define RESPONSE_TYPE "caucus.http.response"
 #define FORM_MEDIA_TYPE "application/x-www-form-urlencoded"
 
-static const double DEFAULT_TIMEOUT = 30;
+constexpr double DEFAULT_TIMEOUT = 30;
 
 /* Every function first brings its arguments to these places. */
 enum { URL = 1, OPTIONS, BODY };
 
 /* `get` and its kin take neither of the first two. */
 static const char *const option_keys[] = {"url",  "method", "headers", "query",        "body",
-                                          "json", "form",   "timeout", "max_response", NULL};
+                                          "json", "form",   "timeout", "max_response", nullptr};
 static const char *const *const shortcut_keys = option_keys + 2;
 
 /* It lies on the stack of the waiting function, as does all that it points to. So a request that is
@@ -32,7 +32,7 @@ struct exchange {
     struct http_client *client;
     struct wait *wait;
     struct ticket ticket;
-    struct http_transfer *transfer; /* NULL until it starts */
+    struct http_transfer *transfer; /* nullptr until it starts */
 };
 
 struct answer {
@@ -58,7 +58,7 @@ static int response_json(lua_State *L)
 static int push_answer(lua_State *L, void *data)
 {
     const struct answer *answer = data;
-    luaL_checkstack(L, LUA_MINSTACK, NULL);
+    luaL_checkstack(L, LUA_MINSTACK, nullptr);
     lua_createtable(L, 0, 4);
     luaL_setmetatable(L, RESPONSE_TYPE);
     lua_pushinteger(L, answer->status);
@@ -127,9 +127,9 @@ static void append_encoded_pairs(GString *out, const char **pairs)
 {
     for (const char **pair = pairs; *pair; pair += 2) {
         g_string_append(out, pair == pairs ? "" : "&");
-        g_string_append_uri_escaped(out, pair[0], NULL, FALSE);
+        g_string_append_uri_escaped(out, pair[0], nullptr, FALSE);
         g_string_append_c(out, '=');
-        g_string_append_uri_escaped(out, pair[1], NULL, FALSE);
+        g_string_append_uri_escaped(out, pair[1], nullptr, FALSE);
     }
 }
 
@@ -169,11 +169,11 @@ static const char *settle_body(lua_State *L)
         const GString *text = json_encode(L, lua_isnil(L, json) ? BODY : json, MAX_JSON_BYTES);
         lua_pushlstring(L, text->str, text->len);
         lua_replace(L, BODY);
-        return NULL;
+        return nullptr;
     }
     if (lua_isnil(L, BODY))
         lua_copy(L, body, BODY);
-    return lua_isnil(L, BODY) ? NULL : "text/plain; charset=utf-8";
+    return lua_isnil(L, BODY) ? nullptr : "text/plain; charset=utf-8";
 }
 
 static const char **push_headers(lua_State *L, const char *media_type)
@@ -184,7 +184,7 @@ static const char **push_headers(lua_State *L, const char *media_type)
     size_t count = 0;
     for (; given[count]; count += 2)
         if (g_ascii_strcasecmp(given[count], "Content-Type") == 0)
-            media_type = NULL;
+            media_type = nullptr;
     if (!media_type)
         return given;
     const char **headers = lua_newuserdatauv(L, (count + 3) * sizeof *headers, 0);
@@ -194,9 +194,8 @@ static const char **push_headers(lua_State *L, const char *media_type)
     return headers;
 }
 
-static void on_piece(void *exchange, int status, const char *data, size_t length)
+static void on_piece(void *exchange, int, const char *, size_t length)
 {
-    (void)status, (void)data;
     wait_hold(((struct exchange *)exchange)->wait, length);
 }
 
@@ -218,7 +217,7 @@ static void cancel(void *operation)
 /* With no `method`, the body decides. Yields. */
 static int send_request(lua_State *L, const char *method)
 {
-    luaL_checkstack(L, 2 * LUA_MINSTACK, NULL);
+    luaL_checkstack(L, 2 * LUA_MINSTACK, nullptr);
     double timeout = seconds_option(L, OPTIONS, "timeout", DEFAULT_TIMEOUT);
     struct http_request request = {
         .timeout = fmin(timeout, 365 * DAY),
@@ -246,12 +245,12 @@ static int request(lua_State *L)
     luaL_checktype(L, 1, LUA_TTABLE);
     check_options(L, 1, option_keys);
     lua_settop(L, 1);
-    if (!text_option(L, 1, "url", NULL))
+    if (!text_option(L, 1, "url", nullptr))
         raise_error(L, "option 'url' is required");
     push_option(L, 1, "url", LUA_TSTRING);
     lua_insert(L, URL);
     lua_settop(L, BODY);
-    return send_request(L, text_option(L, OPTIONS, "method", NULL));
+    return send_request(L, text_option(L, OPTIONS, "method", nullptr));
 }
 
 /* http.get(url, [options]) and its kin. The method is the upvalue. Yields. */
@@ -280,7 +279,7 @@ static int escape(lua_State *L)
     const char *text = check_text(L, 1);
     luaL_argcheck(L, !g_str_equal(text, ".") && !g_str_equal(text, ".."), 1,
                   "no URL can hold \".\" or \"..\" as a segment");
-    lua_pushstring(L, g_string_append_uri_escaped(script_scratch(L), text, NULL, FALSE)->str);
+    lua_pushstring(L, g_string_append_uri_escaped(script_scratch(L), text, nullptr, FALSE)->str);
     return 1;
 }
 
@@ -294,8 +293,9 @@ int open_http(lua_State *L)
         {"delete", "DELETE", without_body}, {"post", "POST", with_body},
         {"put", "PUT", with_body},          {"patch", "PATCH", with_body},
     };
-    static const luaL_Reg functions[] = {{"request", request}, {"escape", escape}, {NULL, NULL}};
-    static const luaL_Reg methods[] = {{"json", response_json}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {
+        {"request", request}, {"escape", escape}, {nullptr, nullptr}};
+    static const luaL_Reg methods[] = {{"json", response_json}, {nullptr, nullptr}};
     push_metatable(L, RESPONSE_TYPE, methods);
     luaL_newlib(L, functions);
     for (size_t i = 0; i < G_N_ELEMENTS(shortcuts); i++) {

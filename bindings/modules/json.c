@@ -35,7 +35,7 @@ static int array(lua_State *L)
 int open_json(lua_State *L)
 {
     static const luaL_Reg functions[] = {
-        {"encode", encode}, {"decode", decode}, {"array", array}, {NULL, NULL}};
+        {"encode", encode}, {"decode", decode}, {"array", array}, {nullptr, nullptr}};
     luaL_newlib(L, functions);
     json_push_null(L);
     lua_setfield(L, -2, "null");

@@ -10,7 +10,7 @@ struct run {
     struct agent *agent;
     struct wait *wait;
     struct ticket ticket;
-    struct child *child; /* NULL until it starts */
+    struct child *child; /* nullptr until it starts */
 };
 
 static void on_done(void *context, struct child_result *result, const struct caucus_error *error)
@@ -32,7 +32,7 @@ static void start(struct ticket *ticket)
 {
     struct run *run = OWNER(ticket, struct run, ticket);
     struct child_request request = run->plan.request;
-    g_auto(GStrv) inherited = run->plan.inherits ? secrets_environment(run->agent) : NULL;
+    g_auto(GStrv) inherited = run->plan.inherits ? secrets_environment(run->agent) : nullptr;
     request.inherited = inherited;
     request.on_output = on_output;
     struct caucus_error error;
@@ -40,7 +40,7 @@ static void start(struct ticket *ticket)
     if (run->child)
         wait_hold(run->wait, request.input_length);
     else
-        on_done(run, NULL, &error);
+        on_done(run, nullptr, &error);
 }
 
 static void cancel(void *operation)

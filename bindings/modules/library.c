@@ -30,7 +30,7 @@ static int valid_text(lua_State *L)
 int open_library(lua_State *L, const char *path, const luaL_Reg *natives)
 {
     static const luaL_Reg common[] = {
-        {"check_options", check_options_for_lua}, {"valid_text", valid_text}, {NULL, NULL}};
+        {"check_options", check_options_for_lua}, {"valid_text", valid_text}, {nullptr, nullptr}};
     const char *text = embedded_text(path);
     if (luaL_loadbufferx(L, text, strlen(text), lua_pushfstring(L, "@%s", path), "t") != LUA_OK)
         return lua_error(L);

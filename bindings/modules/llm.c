@@ -13,7 +13,7 @@
 enum { DEFAULT_SECONDS = 120, DEFAULT_RETRIES = 3, MOST_RETRIES = 100 };
 
 struct exchange {
-    struct completion *completion; /* NULL once closed */
+    struct completion *completion; /* nullptr once closed */
     struct wait *wait;             /* of `next` */
     struct hold hold;              /* not the wait's, since on_text runs between waits */
     struct caucus_error why_closed;
@@ -56,7 +56,7 @@ static void on_progress(void *context)
 
 static void stop_waiting(void *exchange)
 {
-    ((struct exchange *)exchange)->wait = NULL;
+    ((struct exchange *)exchange)->wait = nullptr;
 }
 
 /* exchange:next() -> text | the reply | nil, message, code. Yields. */
@@ -100,11 +100,11 @@ static int start(lua_State *L)
 {
     enum { BODY = 1, OPTIONS };
     static const luaL_Reg methods[] = {
-        {"next", next}, {"__close", close_exchange}, {"__gc", close_exchange}, {NULL, NULL}};
+        {"next", next}, {"__close", close_exchange}, {"__gc", close_exchange}, {nullptr, nullptr}};
     check_can_wait(L);
     struct completion_request request = {
-        .base_url = text_option(L, OPTIONS, "base_url", NULL),
-        .key = text_option(L, OPTIONS, "api_key", NULL),
+        .base_url = text_option(L, OPTIONS, "base_url", nullptr),
+        .key = text_option(L, OPTIONS, "api_key", nullptr),
         .streamed = push_option(L, OPTIONS, "on_text", LUA_TFUNCTION),
         .timeout = seconds_option(L, OPTIONS, "timeout", DEFAULT_SECONDS),
         .retries = count_option(L, OPTIONS, "retries", DEFAULT_RETRIES, 0, MOST_RETRIES),
@@ -134,6 +134,6 @@ static int default_model(lua_State *L)
 int open_llm(lua_State *L)
 {
     static const luaL_Reg natives[] = {
-        {"start", start}, {"default_model", default_model}, {NULL, NULL}};
+        {"start", start}, {"default_model", default_model}, {nullptr, nullptr}};
     return open_library(L, "library/llm.lua", natives);
 }

@@ -14,7 +14,7 @@ static const char *unpack_transition(lua_State *L)
 {
     int transition = lua_gettop(L);
     if (lua_istable(L, transition)) {
-        check_options(L, transition, (const char *const[]){"to", "action", NULL});
+        check_options(L, transition, (const char *const[]){"to", "action", nullptr});
         push_option(L, transition, "to", LUA_TSTRING);
         push_option(L, transition, "action", LUA_TFUNCTION);
         lua_remove(L, transition);
@@ -44,8 +44,8 @@ static int machine(lua_State *L)
 {
     enum { MACHINE = 1, STATES };
     lua_settop(L, MACHINE);
-    check_options(L, MACHINE, (const char *const[]){"initial", "states", NULL});
-    const char *initial = text_option(L, MACHINE, "initial", NULL);
+    check_options(L, MACHINE, (const char *const[]){"initial", "states", nullptr});
+    const char *initial = text_option(L, MACHINE, "initial", nullptr);
     luaL_argcheck(L, push_option(L, MACHINE, "states", LUA_TTABLE) && initial, MACHINE,
                   "expected `initial` and `states`");
     check_state(L, STATES, initial);
@@ -82,9 +82,8 @@ static int state(lua_State *L)
 }
 
 /* On the stack: the target, and the action's two results. */
-static int arrive(lua_State *L, int status, lua_KContext context)
+static int arrive(lua_State *L, int, lua_KContext)
 {
-    (void)status, (void)context;
     if (lua_isnil(L, -2) && !lua_isnil(L, -1))
         return 2;
     lua_pop(L, 2);
@@ -120,7 +119,7 @@ static int handle(lua_State *L)
     if (g_str_equal(text_option(L, 1, "type", ""), "trigger"))
         return fire(L);
     const GString *text = json_encode(L, 1, MAX_JSON_BYTES);
-    events_keep(agent_of(L), json_parse(text->str, text->len, NULL), text->len);
+    events_keep(agent_of(L), json_parse(text->str, text->len, nullptr), text->len);
     lua_pushboolean(L, true);
     return 1;
 }
@@ -128,7 +127,7 @@ static int handle(lua_State *L)
 void add_machine(lua_State *L)
 {
     static const luaL_Reg functions[] = {
-        {"machine", machine}, {"state", state}, {"handle", handle}, {NULL, NULL}};
+        {"machine", machine}, {"state", state}, {"handle", handle}, {nullptr, nullptr}};
     luaL_setfuncs(L, functions, 0);
     lua_pushcfunction(L, handle);
     script_set_default_handler(L, "on_event");

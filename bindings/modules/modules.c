@@ -16,13 +16,13 @@ static lua_CFunction find_opener(const char *name)
     for (size_t i = 0; i < G_N_ELEMENTS(modules); i++)
         if (strcmp(modules[i].name, name) == 0)
             return modules[i].func;
-    return NULL;
+    return nullptr;
 }
 
 bool script_module_exists(const char *name)
 {
     static const char *const standard[] = {"_G",      "coroutine", "debug", "io",   "math", "os",
-                                           "package", "string",    "table", "utf8", NULL};
+                                           "package", "string",    "table", "utf8", nullptr};
     return find_opener(name) || g_strv_contains(standard, name);
 }
 

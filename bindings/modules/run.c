@@ -29,11 +29,11 @@ static int push_result(lua_State *L, void *data)
     return 1;
 }
 
-/* The caller frees it. NULL if there is no such program. */
+/* The caller frees it. nullptr if there is no such program. */
 static char *find_program(const char *name)
 {
     g_autofree char *found = g_find_program_in_path(name);
-    return found ? g_canonicalize_filename(found, NULL) : NULL;
+    return found ? g_canonicalize_filename(found, nullptr) : nullptr;
 }
 
 /* Two spellings of one path are one program, but a link is another: programs act on their name. */
@@ -53,7 +53,7 @@ static const char *push_path(lua_State *L, const char *name)
 {
     char *found = find_program(name);
     bool allowed = is_allowed(agent_of(L)->worker->config, name, found);
-    const char *path = found ? g_string_assign(script_scratch(L), found)->str : NULL;
+    const char *path = found ? g_string_assign(script_scratch(L), found)->str : nullptr;
     g_free(found);
     if (!allowed)
         raise_error(L, "running '%s' is not allowed; it needs --allow-run %s", name, name);
@@ -63,7 +63,7 @@ static const char *push_path(lua_State *L, const char *name)
 static const char **push_environment(lua_State *L)
 {
     if (!push_option(L, OPTIONS, "env", LUA_TTABLE))
-        return NULL;
+        return nullptr;
     const char **pairs = to_text_pairs(L, "option 'env'");
     for (const char **name = pairs; *name; name += 2)
         if (!**name || strchr(*name, '='))
@@ -74,7 +74,7 @@ static const char **push_environment(lua_State *L)
 /* caucus.run(arguments, [options]) -> result | nil, message, code. Yields. */
 static int caucus_run_program(lua_State *L)
 {
-    static const char *const keys[] = {"stdin", "timeout", "env", "cwd", "max_output", NULL};
+    static const char *const keys[] = {"stdin", "timeout", "env", "cwd", "max_output", nullptr};
     luaL_argcheck(L, lua_istable(L, ARGUMENTS), ARGUMENTS,
                   "expected a list such as {\"ls\", \"-l\"}; there is no shell");
     check_options(L, OPTIONS, keys);
@@ -86,7 +86,7 @@ static int caucus_run_program(lua_State *L)
     request.arguments = to_text_list(L, "the command");
     luaL_argcheck(L, request.arguments[0], ARGUMENTS, "the list is empty");
     request.environment = push_environment(L);
-    request.folder = lua_pushstring(L, text_option(L, OPTIONS, "cwd", NULL));
+    request.folder = lua_pushstring(L, text_option(L, OPTIONS, "cwd", nullptr));
     push_option(L, OPTIONS, "stdin", LUA_TSTRING);
     request.input = lua_tolstring(L, -1, &request.input_length);
     request.path = push_path(L, request.arguments[0]);

@@ -8,20 +8,21 @@
 #include "runtime/json_bridge.h"
 #include "runtime/wait.h"
 
-/* Pushes the job of the context at index 1. NULL if it names none. */
+/* Pushes the job of the context at index 1. nullptr if it names none. */
 static const char *push_job(lua_State *L)
 {
     luaL_checktype(L, 1, LUA_TTABLE);
     check_not_loading(L);
-    const char *job = lua_getfield(L, 1, "session_id") == LUA_TSTRING ? lua_tostring(L, -1) : NULL;
-    return text_is_id(job) ? job : NULL;
+    const char *job =
+        lua_getfield(L, 1, "session_id") == LUA_TSTRING ? lua_tostring(L, -1) : nullptr;
+    return text_is_id(job) ? job : nullptr;
 }
 
 /* scratchpad.read(context) -> text */
 static int read_notes(lua_State *L)
 {
     const char *job = push_job(L);
-    json_t *text = NULL;
+    json_t *text = nullptr;
     struct caucus_error error;
     if (job && !scratchpad_read(agent_of(L), job, &text, &error))
         raise_error(L, "%s", error.message); /* "" would pass for no notes */
@@ -51,7 +52,7 @@ static int write_notes(lua_State *L)
 int open_scratchpad(lua_State *L)
 {
     static const luaL_Reg functions[] = {
-        {"read", read_notes}, {"write", write_notes}, {NULL, NULL}};
+        {"read", read_notes}, {"write", write_notes}, {nullptr, nullptr}};
     luaL_newlib(L, functions);
     return 1;
 }

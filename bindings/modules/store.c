@@ -53,7 +53,7 @@ static int set(lua_State *L)
 {
     const char *key = check_key(L);
     luaL_checkany(L, 2);
-    const char *json = lua_isnil(L, 2) ? NULL : json_encode(L, 2, MAX_MESSAGE_BYTES)->str;
+    const char *json = lua_isnil(L, 2) ? nullptr : json_encode(L, 2, MAX_MESSAGE_BYTES)->str;
     struct wait *wait = wait_begin(L);
     struct caucus_error error;
     struct store_write *write =
@@ -72,7 +72,7 @@ static int delete_key(lua_State *L)
 void add_store(lua_State *L)
 {
     static const luaL_Reg functions[] = {
-        {"get", get}, {"set", set}, {"delete", delete_key}, {NULL, NULL}};
+        {"get", get}, {"set", set}, {"delete", delete_key}, {nullptr, nullptr}};
     luaL_newlib(L, functions);
     lua_setfield(L, -2, "store");
 }

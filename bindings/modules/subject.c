@@ -20,8 +20,8 @@ static int push_subject(lua_State *L, void *error)
 
 static void on_fetched(void *wait, json_t *subject, const struct caucus_error *error)
 {
-    wait_finish(wait,
-                (struct outcome){push_subject, g_free, subject ? NULL : g_strdup(error->message)});
+    wait_finish(
+        wait, (struct outcome){push_subject, g_free, subject ? nullptr : g_strdup(error->message)});
 }
 
 static void cancel_fetch(void *request)
@@ -37,7 +37,7 @@ static int find_missing(lua_State *L)
     luaL_checktype(L, 1, LUA_TTABLE);
     check_can_wait(L); /* even if it is known, so that what reloads will also start */
     if (subject_known(agent_of(L)))
-        return push_subject(L, NULL);
+        return push_subject(L, nullptr);
     struct subject_request *request = subject_fetch(agent_of(L), on_fetched, wait_begin(L));
     return wait_suspend(L, cancel_fetch, request, INFINITY);
 }

@@ -20,7 +20,7 @@ struct counting {
     size_t values; /* read in this slice */
 
     uv_work_t work;
-    struct wait *wait; /* NULL once cancelled */
+    struct wait *wait; /* nullptr once cancelled */
     json_t *result;
 };
 
@@ -49,7 +49,7 @@ static int collect(lua_State *L)
 static const char *id_at(lua_State *L, int index, size_t *length)
 {
     *length = 0;
-    return lua_type(L, index) == LUA_TSTRING ? lua_tolstring(L, index, length) : NULL;
+    return lua_type(L, index) == LUA_TSTRING ? lua_tolstring(L, index, length) : nullptr;
 }
 
 static double number_of(lua_State *L)
@@ -202,9 +202,8 @@ static void count_in_pool(uv_work_t *work)
     counting->result = tally_count(counting->ballots, counting->seats);
 }
 
-static void on_counted(uv_work_t *work, int status)
+static void on_counted(uv_work_t *work, int)
 {
-    (void)status;
     struct counting *counting = OWNER(work, struct counting, work);
     if (counting->wait)
         wait_succeed(counting->wait, counting->result);
@@ -214,7 +213,7 @@ static void on_counted(uv_work_t *work, int status)
 static void cancel(void *operation)
 {
     struct counting *counting = operation;
-    counting->wait = NULL;
+    counting->wait = nullptr;
     counting->ballots->abandoned = true;
     uv_cancel((uv_req_t *)&counting->work);
 }
@@ -244,7 +243,7 @@ static int read_slice(lua_State *L, void *data)
         guard_check(L);
         if (call_can_yield(L)) {
             wait_finish(wait_begin(L), (struct outcome){read_slice, .data = counting});
-            return wait_suspend(L, NULL, NULL, INFINITY);
+            return wait_suspend(L, nullptr, nullptr, INFINITY);
         }
     }
     return count(L, counting);
@@ -286,9 +285,9 @@ static void read_settings(lua_State *L, struct counting *counting)
 /* voting.tally(rule, ballots, {options, seats, weights, skip_spoiled}) -> the result. May yield. */
 static int tally(lua_State *L)
 {
-    static const luaL_Reg methods[] = {{"__gc", collect}, {NULL, NULL}};
+    static const luaL_Reg methods[] = {{"__gc", collect}, {nullptr, nullptr}};
     check_options(L, SETTINGS,
-                  (const char *const[]){"options", "seats", "weights", "skip_spoiled", NULL});
+                  (const char *const[]){"options", "seats", "weights", "skip_spoiled", nullptr});
     struct caucus_error error;
     const struct rule *rule = rule_find(check_text(L, RULE), &error);
     luaL_argcheck(L, rule, RULE, error.message);

@@ -11,7 +11,7 @@
 #define TIMER_TYPE "caucus.timer"
 #define STORE_SCOPE "every"
 
-static const double SHORTEST_PERIOD = 0.001;
+constexpr double SHORTEST_PERIOD = 0.001;
 
 enum repeat { ONCE, PERIODIC, ALIGNED };
 
@@ -38,9 +38,8 @@ static void let_go_if_over(struct script_timer *timer)
         luaL_unref(timer->script->main, LUA_REGISTRYINDEX, timer->anchor);
 }
 
-static int returned(lua_State *L, int status, lua_KContext context)
+static int returned(lua_State *, int, lua_KContext)
 {
-    (void)L, (void)status, (void)context;
     return 0;
 }
 
@@ -62,7 +61,7 @@ static int run_function(lua_State *L)
 static void on_done(void *context, const struct call_result *result)
 {
     struct script_timer *timer = context;
-    timer->call = NULL;
+    timer->call = nullptr;
     if (result->error && result->error->code != CAUCUS_CANCELLED)
         agent_log_repeated_failure(timer->script->agent, &timer->failures,
                                    "a timer's function failed", result);
@@ -74,7 +73,7 @@ static void call_function(void *context)
     struct script_timer *timer = context;
     struct call_request request = {"a timer's function",
                                    .time_limit = timer->script->agent->worker->config->time_limit};
-    timer->write = NULL;
+    timer->write = nullptr;
     timer->call = call_new(timer->script, run_function, &request, on_done, timer);
 }
 
@@ -88,7 +87,7 @@ static double latest_boundary(const struct script_timer *timer)
 static struct store_write *store_boundary(struct script_timer *timer, void (*saved)(void *context))
 {
     struct agent *agent = timer->script->agent;
-    g_autoptr(GString) json = g_string_new(NULL);
+    g_autoptr(GString) json = g_string_new(nullptr);
     json_write_real(json, timer->boundary);
     struct caucus_error why;
     struct store_write *write =
@@ -102,11 +101,11 @@ static struct store_write *store_boundary(struct script_timer *timer, void (*sav
 /* A timer that is new owes nothing. One that ran before makes up, once, for what it missed. */
 static void recall_boundary(struct script_timer *timer)
 {
-    json_auto_t *stored = NULL;
-    store_get(timer->script->agent, STORE_SCOPE, timer->key, &stored, NULL);
+    json_auto_t *stored = nullptr;
+    store_get(timer->script->agent, STORE_SCOPE, timer->key, &stored, nullptr);
     timer->boundary = stored ? json_number_value(stored) : latest_boundary(timer);
     if (!stored)
-        store_boundary(timer, NULL);
+        store_boundary(timer, nullptr);
 }
 
 static void fire_aligned(struct script_timer *timer)
@@ -170,7 +169,7 @@ static int timer_cancel(lua_State *L)
 /* The function is at index 2. */
 static int push_timer(lua_State *L, enum repeat repeat, double seconds, const char *key)
 {
-    static const luaL_Reg methods[] = {{"cancel", timer_cancel}, {NULL, NULL}};
+    static const luaL_Reg methods[] = {{"cancel", timer_cancel}, {nullptr, nullptr}};
     luaL_checktype(L, 2, LUA_TFUNCTION);
     size_t key_size = strlen(key) + 1;
     struct script_timer *timer = new_object(L, sizeof *timer + key_size, TIMER_TYPE, methods);
@@ -200,10 +199,10 @@ static int caucus_every(lua_State *L)
     double seconds = check_seconds(L, 1);
     luaL_argcheck(L, seconds >= SHORTEST_PERIOD && isfinite(seconds), 1,
                   "expected a period of at least 0.001 s");
-    check_options(L, 3, (const char *const[]){"align", "name", NULL});
+    check_options(L, 3, (const char *const[]){"align", "name", nullptr});
     if (!switch_option(L, 3, "align"))
         return push_timer(L, PERIODIC, seconds, "");
-    const char *name = text_option(L, 3, "name", NULL);
+    const char *name = text_option(L, 3, "name", nullptr);
     const char *key = name ? lua_pushfstring(L, "%f:%s", seconds, name)
                            : lua_pushfstring(L, "%f#%d", seconds, ++script_of(L)->unnamed_timers);
     return push_timer(L, ALIGNED, seconds, key);
@@ -212,6 +211,6 @@ static int caucus_every(lua_State *L)
 void add_timers(lua_State *L)
 {
     static const luaL_Reg functions[] = {
-        {"after", caucus_after}, {"every", caucus_every}, {NULL, NULL}};
+        {"after", caucus_after}, {"every", caucus_every}, {nullptr, nullptr}};
     luaL_setfuncs(L, functions, 0);
 }

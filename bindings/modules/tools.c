@@ -28,7 +28,7 @@ static int locate(lua_State *L)
     const struct script *script = script_of(L);
     const char *path = check_text(L, 1);
     char real[PATH_MAX];
-    struct stat status = {0};
+    struct stat status = {};
     struct caucus_error error = {CAUCUS_NOT_FOUND, "it is not a regular file or a folder"};
     bool found = realpath(path, real) && stat(real, &status) == 0;
     bool folder = found && S_ISDIR(status.st_mode);
@@ -52,7 +52,7 @@ struct reading {
     uv_work_t work;
     struct ticket ticket;
     struct loop *loop;
-    struct wait *wait; /* NULL once abandoned */
+    struct wait *wait; /* nullptr once abandoned */
     bool queued;
     char *path, *bytes;
     size_t limit, expected;
@@ -100,9 +100,8 @@ static int push_reading(lua_State *L, void *data)
     return 2;
 }
 
-static void on_read(uv_work_t *work, int status)
+static void on_read(uv_work_t *work, int)
 {
-    (void)status;
     struct reading *reading = OWNER(work, struct reading, work);
     if (!reading->wait) {
         free_reading(reading);
@@ -123,7 +122,7 @@ static void start_reading(struct ticket *ticket)
 static void abandon_reading(void *operation)
 {
     struct reading *reading = operation;
-    reading->wait = NULL;
+    reading->wait = nullptr;
     turnstile_leave(&reading->ticket);
     if (reading->queued)
         uv_cancel((uv_req_t *)&reading->work); /* on_read runs either way */
@@ -170,7 +169,7 @@ static int push_search(lua_State *L, void *data)
 /* grep(command, max_bytes, timeout) -> out, err, status, cut | nil, message, code. Yields. */
 static int grep(lua_State *L)
 {
-    static const char *const environment[] = {"LC_ALL", "C.UTF-8", NULL};
+    static const char *const environment[] = {"LC_ALL", "C.UTF-8", nullptr};
     struct child_request request = {.path = "/bin/grep",
                                     .environment = environment,
                                     .output_limit = check_bytes(L, 2),
@@ -186,6 +185,6 @@ static int grep(lua_State *L)
 int open_tools(lua_State *L)
 {
     static const luaL_Reg natives[] = {
-        {"locate", locate}, {"read", read_located}, {"grep", grep}, {NULL, NULL}};
+        {"locate", locate}, {"read", read_located}, {"grep", grep}, {nullptr, nullptr}};
     return open_library(L, "library/tools.lua", natives);
 }

@@ -9,7 +9,7 @@ struct turnstile;
 /* Lives inside its operation. Set `start` and zero the rest. */
 struct ticket {
     void (*start)(struct ticket *ticket);
-    struct turnstile *turnstile; /* NULL once it has left */
+    struct turnstile *turnstile; /* nullptr once it has left */
     GList link;
 };
 

@@ -13,8 +13,8 @@
 #include "voting/documents.h"
 #include "voting/voting.h"
 
-static const double REQUEST_SECONDS = 30;
-static const char *const timeout_only[] = {"timeout", NULL};
+constexpr double REQUEST_SECONDS = 30;
+static const char *const timeout_only[] = {"timeout", nullptr};
 
 static const char *check_task_id(lua_State *L)
 {
@@ -85,9 +85,8 @@ static void cancel_request(void *request)
     request_cancel(request);
 }
 
-static int push_nil(lua_State *L, void *unused)
+static int push_nil(lua_State *L, void *)
 {
-    (void)unused;
     lua_pushnil(L);
     return 1;
 }
@@ -143,7 +142,7 @@ static int send_task(lua_State *L, enum route route, int settings, bool from_pla
 {
     double timeout = seconds_option(L, settings, "timeout", REQUEST_SECONDS);
     struct question question = {route, .idempotency_key =
-                                           text_option(L, settings, "idempotency_key", NULL)};
+                                           text_option(L, settings, "idempotency_key", nullptr)};
     check_can_wait(L);
     json_t *payload = json_take(L, 1);
     struct caucus_error error;
@@ -168,7 +167,7 @@ static int send_task(lua_State *L, enum route route, int settings, bool from_pla
 static int create_task(lua_State *L)
 {
     luaL_checktype(L, 1, LUA_TTABLE);
-    check_options(L, 2, (const char *const[]){"timeout", "idempotency_key", NULL});
+    check_options(L, 2, (const char *const[]){"timeout", "idempotency_key", nullptr});
     return send_task(L, ROUTE_CREATE, 2, false);
 }
 
@@ -187,7 +186,7 @@ static int elect(lua_State *L)
         "peers",           "options",     "metadata", "goal",     "properties",
         "title",           "description", "rule",     "check",    "tie_breaker",
         "post_award",      "quorum",      "seats",    "deadline", "timeout",
-        "idempotency_key", NULL};
+        "idempotency_key", nullptr};
     static const int types[] = {LUA_TTABLE,  LUA_TTABLE,  LUA_TTABLE,  LUA_TTABLE,  LUA_TTABLE,
                                 LUA_TSTRING, LUA_TSTRING, LUA_TSTRING, LUA_TSTRING, LUA_TSTRING,
                                 LUA_TSTRING, LUA_TNUMBER, LUA_TNUMBER};
@@ -224,7 +223,7 @@ static int submit_vote(lua_State *L)
 
     struct caucus_error error;
     json_t *choice = json_take(L, 2);
-    char *ballot = ballot_from_choice(choice, NULL, &error);
+    char *ballot = ballot_from_choice(choice, nullptr, &error);
     json_decref(choice);
     luaL_argcheck(L, ballot, 2, error.message);
     struct wait *wait = wait_begin(L);
@@ -271,7 +270,7 @@ int open_voting(lua_State *L)
         {"submit_vote", submit_vote},
         {"wait_for_result", wait_for_result},
         {"watch", watch},
-        {NULL, NULL},
+        {nullptr, nullptr},
     };
     luaL_newlib(L, functions);
     add_tally(L);

@@ -33,7 +33,7 @@ void push_joined(lua_State *L, const char *separator)
     luaL_buffinit(L, &line);
     for (int i = 1; i <= count; i++) {
         luaL_addstring(&line, i > 1 ? separator : "");
-        luaL_tolstring(L, i, NULL);
+        luaL_tolstring(L, i, nullptr);
         luaL_addvalue(&line);
     }
     luaL_pushresult(&line);
@@ -65,7 +65,8 @@ double check_seconds(lua_State *L, int index)
     return seconds;
 }
 
-static _Noreturn void raise_unknown_option(lua_State *L, const char *key, const char *const *keys)
+[[noreturn]] static void raise_unknown_option(lua_State *L, const char *key,
+                                              const char *const *keys)
 {
     const char *meant = text_closest(key, keys);
     if (meant)
@@ -89,7 +90,7 @@ void check_options(lua_State *L, int index, const char *const *keys)
     luaL_checktype(L, index, LUA_TTABLE);
     for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1))
         if (lua_type(L, -2) != LUA_TSTRING || !g_strv_contains(keys, lua_tostring(L, -2)))
-            raise_unknown_option(L, luaL_tolstring(L, -2, NULL), keys);
+            raise_unknown_option(L, luaL_tolstring(L, -2, nullptr), keys);
 }
 
 bool push_option(lua_State *L, int index, const char *key, int type)

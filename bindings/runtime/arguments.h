@@ -4,7 +4,7 @@
 #include "runtime/runtime.h"
 
 /* luaL_error, known not to return. The format is lua_pushfstring's. */
-_Noreturn void raise_error(lua_State *L, const char *format, ...);
+[[noreturn]] void raise_error(lua_State *L, const char *format, ...);
 /* Pushes nil, message, code; returns 3. */
 int push_failure(lua_State *L, const struct caucus_error *error);
 /* Pushes all the arguments as one string, each as tostring spells it. */
@@ -17,7 +17,7 @@ const char *check_text(lua_State *L, int index);
 /* Zero or more; math.huge is allowed. */
 double check_seconds(lua_State *L, int index);
 
-/* Checks that the argument is absent, nil, or a table with only these `keys`, which end in NULL.
+/* Checks that the argument is absent, nil, or a table with only these `keys`, which end in nullptr.
  * The functions below then read it. Strings stay valid while the table holds them. */
 void check_options(lua_State *L, int index, const char *const *keys);
 /* Pushes the option, or nil, and returns whether it is set. Raises if it is not of `type`,

@@ -8,7 +8,7 @@
 #include "runtime/guard.h"
 
 /* Then other agents have their turn. */
-static const double TURN_SECONDS = 0.001;
+constexpr double TURN_SECONDS = 0.001;
 
 bool call_can_yield(lua_State *L)
 {
@@ -73,7 +73,7 @@ static void unwind(struct call *call)
     }
     coroutine_close(script->main, call->thread);
     guard_leave(script);
-    script->current = NULL;
+    script->current = nullptr;
 }
 
 /* Ending */
@@ -95,7 +95,7 @@ static void finish(struct call *call, const struct caucus_error *error, const ch
     if (call->done) {
         call->done(call->context, &result);
     } else if (error && error->code != CAUCUS_CANCELLED) {
-        g_autofree char *what = g_strconcat(call->request.handler, " failed", NULL);
+        g_autofree char *what = g_strconcat(call->request.handler, " failed", nullptr);
         agent_log_failure(script->agent, what, &result);
     }
 
@@ -113,7 +113,7 @@ static void finish(struct call *call, const struct caucus_error *error, const ch
 static void finish_doomed(struct call *call)
 {
     struct caucus_error error;
-    g_autofree char *traceback = NULL;
+    g_autofree char *traceback = nullptr;
     if (call->doom == CAUCUS_CANCELLED) {
         fail(&error, CAUCUS_CANCELLED, "cancelled");
     } else {
@@ -122,7 +122,7 @@ static void finish_doomed(struct call *call)
              call->request.time_limit == call->script->agent->worker->config->time_limit
                  ? "time-limit"
                  : "grace");
-        traceback = call->thread ? failure_traceback(call->script, call->thread) : NULL;
+        traceback = call->thread ? failure_traceback(call->script, call->thread) : nullptr;
     }
     wait_abandon(&call->wait);
     if (call->thread)
@@ -178,7 +178,7 @@ static void step(struct call *call)
         return;
     }
     if (!call->thread && !script_protect(script, give_thread, call, &error)) {
-        finish_starved(call, &error, NULL);
+        finish_starved(call, &error, nullptr);
         return;
     }
 
@@ -189,14 +189,14 @@ static void step(struct call *call)
     call->pause = PAUSE_NONE;
     script->current = call;
     int results;
-    int status = lua_resume(call->thread, NULL, 0, &results);
-    script->current = NULL;
+    int status = lua_resume(call->thread, nullptr, 0, &results);
+    script->current = nullptr;
     call->ticks = guard_leave(script);
 
     if (script->guard.overrun || (status != LUA_OK && call->pause == PAUSE_NONE)) {
         finish_failed(call, status);
     } else if (status == LUA_OK) {
-        finish(call, NULL, NULL);
+        finish(call, nullptr, nullptr);
     } else if (call->pause == PAUSE_PREEMPTED) {
         /* First in line, so that other agents run meanwhile, but no other call of this script. */
         wake_first(call);
@@ -270,7 +270,7 @@ struct call *call_new(struct script *script, lua_CFunction body, const struct ca
 void call_detach(struct call *call)
 {
     if (call)
-        call->done = NULL;
+        call->done = nullptr;
 }
 
 void call_cancel(struct call *call)

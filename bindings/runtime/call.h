@@ -17,7 +17,7 @@ struct call {
     uint64_t family; /* shared with all that it spawns */
     bool spawned;
 
-    lua_State *thread; /* NULL until the first turn */
+    lua_State *thread; /* nullptr until the first turn */
     int thread_reference;
     GPtrArray *nested; /* the script's own coroutines that are paused with it, innermost first */
     enum pause pause;

@@ -5,9 +5,8 @@
 #include "core/text.h"
 #include "runtime/runtime.h"
 
-static int append(lua_State *L, const void *bytes, size_t size, void *chunk)
+static int append(lua_State *, const void *bytes, size_t size, void *chunk)
 {
-    (void)L;
     g_byte_array_append(chunk, bytes, (guint)size);
     return 0;
 }
@@ -28,21 +27,21 @@ GBytes *script_compile(const char *name, GBytes *text, struct caucus_error *erro
     const char *code = g_bytes_get_data(text, &length);
     if (length >= 2 && (memcmp(code, "\xFF\xFE", 2) == 0 || memcmp(code, "\xFE\xFF", 2) == 0)) {
         fail(error, CAUCUS_SCRIPT, "%s is saved as UTF-16; save it as UTF-8", name);
-        return NULL;
+        return nullptr;
     }
     if (length > 0 && *code == *LUA_SIGNATURE) {
         fail(error, CAUCUS_SCRIPT,
              "%s starts with an escape character: it is bytecode, or has a terminal's colour codes",
              name);
-        return NULL;
+        return nullptr;
     }
     lua_State *L = luaL_newstate();
     if (!L)
         g_error("out of memory");
 
     size_t offset = code_offset(code, length);
-    g_autofree char *label = g_strconcat("@", name, NULL);
-    GByteArray *chunk = NULL;
+    g_autofree char *label = g_strconcat("@", name, nullptr);
+    GByteArray *chunk = nullptr;
     if (luaL_loadbufferx(L, length ? code + offset : "", length - offset, label, "t") == LUA_OK) {
         chunk = g_byte_array_new();
         lua_dump(L, append, chunk, false);
@@ -56,5 +55,5 @@ GBytes *script_compile(const char *name, GBytes *text, struct caucus_error *erro
                          : "");
     }
     lua_close(L);
-    return chunk ? g_byte_array_free_to_bytes(chunk) : NULL;
+    return chunk ? g_byte_array_free_to_bytes(chunk) : nullptr;
 }

@@ -9,7 +9,7 @@ enum { MAX_NESTED_CLOSES = 8 };
 /* How the results of a resumption go back to the script. */
 enum manner { AS_RESUME, AS_WRAP };
 
-_Static_assert(sizeof(struct coroutine_marks) <= LUA_EXTRASPACE, "the marks must fit");
+static_assert(sizeof(struct coroutine_marks) <= LUA_EXTRASPACE, "the marks must fit");
 
 enum state { RUNNING, SUSPENDED, NORMAL, DEAD };
 
@@ -115,9 +115,8 @@ static int run(lua_State *L, int arguments, enum manner manner)
     return report(L, thread, status, results, manner);
 }
 
-static int carry_on(lua_State *L, int status, lua_KContext manner)
+static int carry_on(lua_State *L, int, lua_KContext manner)
 {
-    (void)status;
     return run(L, 0, (enum manner)manner);
 }
 
@@ -193,9 +192,8 @@ static int handle_unless_overrun(lua_State *L)
     return 1;
 }
 
-static int return_all(lua_State *L, int status, lua_KContext context)
+static int return_all(lua_State *L, int, lua_KContext)
 {
-    (void)status, (void)context;
     return lua_gettop(L);
 }
 
@@ -217,7 +215,7 @@ void coroutines_install(lua_State *L)
                                          {"wrap", coroutine_wrap},
                                          {"status", coroutine_status},
                                          {"close", close_for_script},
-                                         {NULL, NULL}};
+                                         {nullptr, nullptr}};
     luaL_setfuncs(L, functions, 0);
     lua_getglobal(L, "xpcall");
     lua_pushcclosure(L, guarded_xpcall, 1);

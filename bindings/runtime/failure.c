@@ -16,7 +16,7 @@ const char *failure_push_text(lua_State *L, int index)
         lua_istable(L, index) && luaL_getmetafield(L, index, "__tostring") == LUA_TNIL;
     if (plain_table && lua_getfield(L, index, "message") == LUA_TSTRING)
         return lua_tostring(L, -1);
-    return luaL_tolstring(L, index, NULL);
+    return luaL_tolstring(L, index, nullptr);
 }
 
 static int describe(lua_State *L)
@@ -31,8 +31,8 @@ static int describe(lua_State *L)
 
 void failure_describe(struct script *script, lua_State *thread, struct caucus_error *error)
 {
-    struct inquest inquest = {thread, NULL};
-    script_protect(script, describe, &inquest, NULL);
+    struct inquest inquest = {thread, nullptr};
+    script_protect(script, describe, &inquest, nullptr);
     fail(error, CAUCUS_SCRIPT, "%s", inquest.text ? inquest.text : "an error with no text");
     g_free(inquest.text);
 }
@@ -40,8 +40,9 @@ void failure_describe(struct script *script, lua_State *thread, struct caucus_er
 void failure_push_traceback(lua_State *L, lua_State *thread, int level)
 {
     static const char host_frame[] = "\n\t[C]: in ?";
-    luaL_checkstack(L, LUA_MINSTACK, NULL); /* before 5.4.7, luaL_traceback reserves too little */
-    luaL_traceback(L, thread, NULL, level);
+    luaL_checkstack(L, LUA_MINSTACK,
+                    nullptr); /* before 5.4.7, luaL_traceback reserves too little */
+    luaL_traceback(L, thread, nullptr, level);
     size_t length;
     const char *text = lua_tolstring(L, -1, &length);
     if (g_str_has_suffix(text, host_frame))
@@ -63,7 +64,7 @@ static int trace(lua_State *L)
 
 char *failure_traceback(struct script *script, lua_State *thread)
 {
-    struct inquest inquest = {thread, NULL};
-    script_protect(script, trace, &inquest, NULL);
+    struct inquest inquest = {thread, nullptr};
+    script_protect(script, trace, &inquest, nullptr);
     return inquest.text;
 }

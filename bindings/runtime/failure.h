@@ -5,7 +5,7 @@
 
 /* From the error value on top of the coroutine's stack. */
 void failure_describe(struct script *script, lua_State *thread, struct caucus_error *error);
-/* The caller frees it. NULL if it has no frame of the script's, or memory is short. */
+/* The caller frees it. nullptr if it has no frame of the script's, or memory is short. */
 char *failure_traceback(struct script *script, lua_State *thread);
 
 /* For a protected function: pushes that traceback, or nil, from `level` up. */

@@ -70,7 +70,7 @@ static void on_hook(lua_State *L, lua_Debug *frame)
         return;
     }
     if (!guard->overrun) {
-        lua_sethook(L, NULL, 0, 0);
+        lua_sethook(L, nullptr, 0, 0);
         if (guard->used > guard->crowded_at) {
             lua_gc(L, LUA_GCCOLLECT);
             note_in_use(guard);
@@ -175,13 +175,13 @@ void *guard_allocate(void *script, void *block, size_t old_size, size_t size)
     if (size == 0) {
         free(block);
         guard->used -= old_size;
-        return NULL;
+        return nullptr;
     }
     bool fits = size <= old_size || size - old_size <= room(guard);
-    void *moved = !fits ? NULL : block ? realloc(block, size) : malloc(size);
+    void *moved = !fits ? nullptr : block ? realloc(block, size) : malloc(size);
     if (!moved) {
         refuse(script, size);
-        return NULL;
+        return nullptr;
     }
     guard->used += size - old_size;
     if (guard->used > guard->crowded_at && is_running(script))

@@ -14,7 +14,8 @@ enum { MAX_KNOWN_ARGUMENTS = 32 };
 
 void mark_with_tag(lua_State *L, const char *tag)
 {
-    *(const char **)new_object(L, sizeof tag, TAGGED_TYPE, (const luaL_Reg[]){{NULL, NULL}}) = tag;
+    *(const char **)new_object(L, sizeof tag, TAGGED_TYPE, (const luaL_Reg[]){{nullptr, nullptr}}) =
+        tag;
     lua_insert(L, -2);
     lua_setiuservalue(L, -2, 1);
 }
@@ -23,7 +24,7 @@ const char *remove_tag(lua_State *L, int index)
 {
     const char **tagged = luaL_testudata(L, index, TAGGED_TYPE);
     if (!tagged)
-        return NULL;
+        return nullptr;
     lua_getiuservalue(L, index, 1);
     const char *tag = *tagged;
     lua_replace(L, index);
@@ -31,9 +32,8 @@ const char *remove_tag(lua_State *L, int index)
 }
 
 /* The handler's first two results are on the stack. */
-static int take_results(lua_State *L, int status, lua_KContext context)
+static int take_results(lua_State *L, int, lua_KContext)
 {
-    (void)status, (void)context;
     struct call *call = script_of(L)->current;
     if (lua_isnil(L, 1) && !lua_isnil(L, 2)) {
         lua_pushfstring(L, "it returned nil, %s", failure_push_text(L, 2));

@@ -21,7 +21,7 @@ struct key {
 /* The way from the root to a value, for messages. */
 struct place {
     const struct place *parent;
-    const char *key; /* NULL in an array */
+    const char *key; /* nullptr in an array */
     lua_Integer index;
     const void *table; /* which holds the value */
     int depth;
@@ -48,7 +48,7 @@ static void push_place(lua_State *L, const struct place *place, int steps)
     lua_concat(L, 2);
 }
 
-static _Noreturn void refuse(lua_State *L, const struct place *place, const char *reason)
+[[noreturn]] static void refuse(lua_State *L, const struct place *place, const char *reason)
 {
     push_place(L, place, PLACE_STEPS);
     raise_error(L, "cannot be JSON: %s %s", lua_tostring(L, -1), reason);
@@ -155,7 +155,7 @@ static void write_table(struct encoder *encoder, const struct place *place)
     check_depth(L, &inside);
     if (encoder->guarded)
         guard_check(L);
-    luaL_checkstack(L, 6, NULL);
+    luaL_checkstack(L, 6, nullptr);
 
     size_t names = 0;
     lua_Integer numbers = 0, highest = 0;
@@ -215,7 +215,7 @@ static void write_value(struct encoder *encoder, const struct place *place)
 static GString *encode(struct encoder encoder, int index)
 {
     lua_pushvalue(encoder.L, index);
-    write_value(&encoder, NULL);
+    write_value(&encoder, nullptr);
     return encoder.out;
 }
 

@@ -8,7 +8,7 @@ enum { MANY_MEMBERS = 64, MEMBERS_PER_KIB = 6 };
 
 void json_push_null(lua_State *L)
 {
-    lua_pushlightuserdata(L, NULL);
+    lua_pushlightuserdata(L, nullptr);
 }
 
 void json_mark_array(lua_State *L)
@@ -24,7 +24,7 @@ void json_mark_array(lua_State *L)
 static void push_array(lua_State *L, json_t *array)
 {
     size_t size = json_array_size(array);
-    luaL_checkstack(L, 3, NULL);
+    luaL_checkstack(L, 3, nullptr);
     lua_createtable(L, (int)size, 0);
     json_mark_array(L);
     for (size_t i = 0; i < size; i++) {
@@ -36,7 +36,7 @@ static void push_array(lua_State *L, json_t *array)
 static void push_object(lua_State *L, json_t *object)
 {
     int size = (int)json_object_size(object);
-    luaL_checkstack(L, 3, NULL);
+    luaL_checkstack(L, 3, nullptr);
     /* None of what follows is garbage, so credit the collector with it: a small heap would else be
      * collected again at each doubling. */
     if (size >= MANY_MEMBERS)

@@ -32,7 +32,7 @@ static void check_not_secret(lua_State *L, const char *name, const char *file)
 {
     const char *folder = program_folder(script_of(L)->program);
     const char *bar =
-        folder ? secrets_bar_file(agent_of(L), lua_pushfstring(L, "%s/%s", folder, file)) : NULL;
+        folder ? secrets_bar_file(agent_of(L), lua_pushfstring(L, "%s/%s", folder, file)) : nullptr;
     if (bar)
         raise_error(L, "cannot load module '%s': %s", name, bar);
 }

@@ -45,13 +45,13 @@ struct script {
     uint64_t calls_made;
     GQueue calls;         /* all that have not ended */
     GQueue ready;         /* those that can go on, in order */
-    struct call *current; /* NULL at the top level */
+    struct call *current; /* nullptr at the top level */
     struct job turn;      /* runs the ready ones */
     int spare_thread;     /* registry reference to a finished call's coroutine */
     int unnamed_timers, open_files;
     struct log_quota unheard; /* for the failures of spawned functions that nothing waits for */
     GQueue standing;
-    GString *scratch; /* NULL until script_scratch */
+    GString *scratch; /* nullptr until script_scratch */
 };
 
 static inline struct script *script_of(lua_State *L)

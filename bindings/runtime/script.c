@@ -46,7 +46,7 @@ GString *script_scratch(lua_State *L)
 {
     struct script *script = script_of(L);
     if (!script->scratch)
-        script->scratch = g_string_new(NULL);
+        script->scratch = g_string_new(nullptr);
     return g_string_truncate(script->scratch, 0);
 }
 
@@ -168,7 +168,7 @@ static int run_top_level(lua_State *L)
 
     lua_pushvalue(L, 1);
     lua_pushcclosure(L, note_traceback, 1);
-    if (!push_chunk(L, NULL, &loading->unreadable))
+    if (!push_chunk(L, nullptr, &loading->unreadable))
         return 0;
     if (lua_pcall(L, 0, 1, -2) != LUA_OK)
         return lua_error(L);
@@ -190,7 +190,7 @@ struct script *script_load(struct agent *agent, struct caucus_error *error, char
     script->main = lua_newstate(guard_allocate, script);
     if (!script->main)
         g_error("out of memory");
-    *coroutine_marks(script->main) = (struct coroutine_marks){0}; /* new coroutines copy these */
+    *coroutine_marks(script->main) = (struct coroutine_marks){}; /* new coroutines copy these */
 
     struct loading loading = {.unreadable.code = CAUCUS_OK, .traceback = traceback};
     if (script_protect(script, run_top_level, &loading, error) &&
@@ -200,7 +200,7 @@ struct script *script_load(struct agent *agent, struct caucus_error *error, char
         return script;
     }
     script_free(script);
-    return NULL;
+    return nullptr;
 }
 
 static int take_returned(lua_State *L)
@@ -213,7 +213,7 @@ static int take_returned(lua_State *L)
 
 json_t *script_returned(struct script *script, struct caucus_error *error)
 {
-    json_t *value = NULL;
+    json_t *value = nullptr;
     script_protect(script, take_returned, &value, error);
     return value;
 }

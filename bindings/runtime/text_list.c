@@ -34,7 +34,7 @@ static const char **to_array(lua_State *L)
         array[i] = lua_tostring(L, -1);
         lua_pop(L, 1);
     }
-    array[count] = NULL;
+    array[count] = nullptr;
     lua_insert(L, -2);
     lua_setiuservalue(L, -2, 1);
     return array;
@@ -43,7 +43,7 @@ static const char **to_array(lua_State *L)
 const char **to_text_list(lua_State *L, const char *what)
 {
     int table = lua_gettop(L);
-    luaL_checkstack(L, LUA_MINSTACK, NULL);
+    luaL_checkstack(L, LUA_MINSTACK, nullptr);
     lua_Integer count = 0;
     for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1))
         count++;
@@ -97,7 +97,7 @@ static void append_pairs(lua_State *L, int pairs, const char *name, const char *
 const char **to_text_pairs(lua_State *L, const char *what)
 {
     int table = lua_gettop(L);
-    luaL_checkstack(L, LUA_MINSTACK, NULL);
+    luaL_checkstack(L, LUA_MINSTACK, nullptr);
     const char **name = push_sorted_names(L, table, what);
     lua_newtable(L);
     for (int pairs = lua_gettop(L); *name; name++) {

@@ -1,6 +1,6 @@
-/* text_list.h: Lua tables as arrays of C strings that end in NULL. Each function replaces the table
- * on top of the stack with the owner of its result, which later changes to the table do not touch.
- * Numbers and booleans are spelt out. Anything else raises, with `what` in the message. */
+/* text_list.h: Lua tables as arrays of C strings that end in nullptr. Each function replaces the
+ * table on top of the stack with the owner of its result, which later changes to the table do not
+ * touch. Numbers and booleans are spelt out. Anything else raises, with `what` in the message. */
 #pragma once
 
 #include "runtime/runtime.h"

@@ -15,7 +15,7 @@ static void drop_outcome(struct wait *wait)
     hold_release(&wait->hold);
     if (wait->outcome.release)
         wait->outcome.release(wait->outcome.data);
-    wait->outcome = (struct outcome){0};
+    wait->outcome = (struct outcome){};
 }
 
 void wait_abandon(struct wait *wait)
@@ -99,9 +99,8 @@ void wait_hold(struct wait *wait, size_t bytes)
     hold_resize(&wait->hold, wait->hold.bytes + bytes);
 }
 
-static int resume(lua_State *L, int status, lua_KContext context)
+static int resume(lua_State *L, int, lua_KContext)
 {
-    (void)status, (void)context;
     struct wait *wait = &script_of(L)->current->wait;
     int results = wait->outcome.push ? wait->outcome.push(L, wait->outcome.data) : 0;
     drop_outcome(wait);
@@ -138,7 +137,7 @@ int wait_suspend(lua_State *L, void (*cancel)(void *operation), void *operation,
 
 static void wake(struct timer *timer)
 {
-    wait_finish(OWNER(timer, struct wait, timer), (struct outcome){0});
+    wait_finish(OWNER(timer, struct wait, timer), (struct outcome){});
 }
 
 int wait_sleep(lua_State *L, double seconds)

@@ -20,7 +20,7 @@ static const char *read_slice(lua_State *L, void *data, size_t *size)
     struct source *source = data;
     guard_check(L);
     if (source->length == 0 && lua_isfunction(L, CHUNK)) {
-        luaL_checkstack(L, 2, NULL);
+        luaL_checkstack(L, 2, nullptr);
         lua_pushvalue(L, CHUNK);
         lua_call(L, 0, 1);
         if (!lua_isnil(L, -1) && !lua_isstring(L, -1))
@@ -30,7 +30,7 @@ static const char *read_slice(lua_State *L, void *data, size_t *size)
     }
     *size = MIN(source->length, SLICE_BYTES);
     if (*size == 0)
-        return NULL;
+        return nullptr;
     source->length -= *size;
     source->rest += *size;
     return source->rest - *size;
@@ -61,7 +61,7 @@ static int conclude(lua_State *L, int status, int environment)
 
 static int load(lua_State *L)
 {
-    struct source source = {0};
+    struct source source = {};
     source.rest = lua_tolstring(L, CHUNK, &source.length);
     if (!source.rest)
         luaL_checktype(L, CHUNK, LUA_TFUNCTION);
@@ -86,9 +86,8 @@ static int loadfile(lua_State *L)
     return conclude(L, LUA_ERRFILE, 0);
 }
 
-static int return_results(lua_State *L, int status, lua_KContext context)
+static int return_results(lua_State *L, int, lua_KContext)
 {
-    (void)status, (void)context;
     return lua_gettop(L) - 1;
 }
 
@@ -116,7 +115,7 @@ static int setmetatable(lua_State *L)
 static int collectgarbage(lua_State *L)
 {
     static const char *const tuning[] = {"stop",         "setpause",    "setstepmul",
-                                         "generational", "incremental", NULL};
+                                         "generational", "incremental", nullptr};
     if (g_strv_contains(tuning, luaL_optstring(L, 1, "collect")))
         raise_untrusted(L, "stopping or tuning the garbage collector");
     return continue_as_stock(L);
@@ -125,7 +124,7 @@ static int collectgarbage(lua_State *L)
 void confine_base_library(lua_State *L)
 {
     static const luaL_Reg functions[] = {
-        {"load", load}, {"loadfile", loadfile}, {"dofile", dofile}, {NULL, NULL}};
+        {"load", load}, {"loadfile", loadfile}, {"dofile", dofile}, {nullptr, nullptr}};
     luaL_setfuncs(L, functions, 0);
     wrap_function(L, "setmetatable", setmetatable);
     wrap_function(L, "collectgarbage", collectgarbage);

@@ -18,7 +18,7 @@ static int close_file(lua_State *L)
 {
     const luaL_Stream *stream = lua_touserdata(L, 1);
     script_of(L)->open_files--;
-    return luaL_fileresult(L, fclose(stream->f) == 0, NULL);
+    return luaL_fileresult(L, fclose(stream->f) == 0, nullptr);
 }
 
 /* Descriptors are the whole host's, and a script may have dropped files without closing them. */
@@ -38,7 +38,7 @@ static bool make_room(lua_State *L, const char *path, struct caucus_error *error
 static bool push_file(lua_State *L, const char *path, struct caucus_error *error)
 {
     luaL_Stream *stream = lua_newuserdatauv(L, sizeof *stream, 0);
-    *stream = (luaL_Stream){0};
+    *stream = (luaL_Stream){};
     luaL_setmetatable(L, LUA_FILEHANDLE);
     char real[PATH_MAX];
     if (!make_room(L, path, error) || !readable_resolve(script_of(L), path, real, error))
@@ -117,7 +117,7 @@ static void send_to_log(lua_State *L)
     if (length > 0)
         log_emit(agent->worker->log,
                  (struct caucus_log_record){CAUCUS_WARN, agent->id,
-                                            lua_pushlstring(L, text, length), NULL});
+                                            lua_pushlstring(L, text, length), nullptr});
 }
 
 /* Writes the arguments from `first` on to the stream at `index`, and returns the stream. */
@@ -169,8 +169,10 @@ static int io_output(lua_State *L)
 
 static void push_output(lua_State *L, bool to_log)
 {
-    static const luaL_Reg methods[] = {
-        {"write", output_write}, {"flush", output_flush}, {"setvbuf", output_flush}, {NULL, NULL}};
+    static const luaL_Reg methods[] = {{"write", output_write},
+                                       {"flush", output_flush},
+                                       {"setvbuf", output_flush},
+                                       {nullptr, nullptr}};
     struct output *output = new_object(L, sizeof *output, OUTPUT_TYPE, methods);
     output->to_log = to_log;
 }
@@ -182,10 +184,11 @@ static int refuse_input(lua_State *L)
 
 void confine_io_library(lua_State *L)
 {
-    static const luaL_Reg readers[] = {{"open", io_open}, {"lines", io_lines}, {NULL, NULL}};
+    static const luaL_Reg readers[] = {{"open", io_open}, {"lines", io_lines}, {nullptr, nullptr}};
     static const luaL_Reg writers[] = {
-        {"write", io_write}, {"flush", io_flush}, {"output", io_output}, {NULL, NULL}};
-    static const luaL_Reg input[] = {{"read", refuse_input}, {"lines", refuse_input}, {NULL, NULL}};
+        {"write", io_write}, {"flush", io_flush}, {"output", io_output}, {nullptr, nullptr}};
+    static const luaL_Reg input[] = {
+        {"read", refuse_input}, {"lines", refuse_input}, {nullptr, nullptr}};
     luaL_setfuncs(L, readers, 0);
     push_output(L, false);
     lua_pushvalue(L, -1);

@@ -15,6 +15,6 @@ void confine_io_library(lua_State *L);
 /* In a wrapper: goes on as the stock function, which must have no upvalue of its own. */
 int continue_as_stock(lua_State *L);
 /* Raises, naming the flag. */
-_Noreturn void raise_untrusted(lua_State *L, const char *what);
+[[noreturn]] void raise_untrusted(lua_State *L, const char *what);
 /* Sends the string on top of the stack to the embedder's output. */
 void send_output(lua_State *L);

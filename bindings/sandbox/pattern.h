@@ -3,7 +3,6 @@
 #pragma once
 
 #include <signal.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -78,5 +77,5 @@ struct pattern {
 /* `text` comes without the ^ that anchors it. */
 void pattern_compile(struct pattern *pattern, struct span text);
 /* Finds the first match that begins at or after `from` and does not end at `last_end`, which may be
- * NULL. */
+ * nullptr. */
 enum search pattern_search(struct pattern *pattern, const char *from, const char *last_end);

@@ -75,13 +75,13 @@ static bool take(struct compiler *compiler, char byte)
     return present;
 }
 
-/* The first member may itself be a bracket. NULL if the set never ends. */
+/* The first member may itself be a bracket. nullptr if the set never ends. */
 static const char *closing_bracket(const char *first, const char *end)
 {
     for (ptrdiff_t i = 0; i < end - first; i += first[i] == '%' ? 2 : 1)
         if (first[i] == ']' && i > 0)
             return first + i;
-    return NULL;
+    return nullptr;
 }
 
 static enum item_kind read_set(struct compiler *compiler, enum item_kind kind)

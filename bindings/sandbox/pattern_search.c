@@ -2,7 +2,7 @@
  * from anywhere else in the same run of bytes. Each item remembers its latest such run, and so does
  * not scan it again: that is what makes "^%s*(.-)%s*$" linear.
  *
- * The functions return where the match ends, or NULL. To abandon the search they set its outcome
+ * The functions return where the match ends, or nullptr. To abandon the search they set its outcome
  * and return any position, which unwinds just as a match does. */
 #include "sandbox/pattern.h"
 
@@ -45,16 +45,16 @@ static const char *horizon(const struct pattern *pattern, const struct pattern_i
     return at < item->failed_from ? item->failed_from - 1 : pattern->subject.end;
 }
 
-/* Nothing matched from `first` to `last`. Returns NULL. */
+/* Nothing matched from `first` to `last`. Returns nullptr. */
 static const char *remember(const struct pattern *pattern, struct pattern_item *item,
                             const char *first, const char *last)
 {
     if (item->forgetful)
-        return NULL;
+        return nullptr;
     if (last + 1 != item->failed_from || !takes(pattern, item, last))
         item->failed_before = last + 1;
     item->failed_from = first;
-    return NULL;
+    return nullptr;
 }
 
 static const char *match_most(struct pattern *pattern, struct pattern_item *item, const char *at,
@@ -91,7 +91,7 @@ static const char *match_repetition(struct pattern *pattern, struct pattern_item
         return abandon(pattern, SEARCH_TOO_COMPLEX);
     at += item->kind == ITEM_SOME;
     if (known_to_fail(item, at))
-        return NULL;
+        return nullptr;
     return item->kind == ITEM_FEWEST ? match_fewest(pattern, item, at, depth)
                                      : match_most(pattern, item, at, depth);
 }
@@ -112,14 +112,14 @@ static const char *first_closed_opener(const struct pattern_item *item, struct s
     return first;
 }
 
-/* The next three return the position after their item, or NULL. */
+/* The next three return the position after their item, or nullptr. */
 
 static const char *pass_balanced(const struct pattern *pattern, struct pattern_item *item,
                                  const char *at)
 {
     const char *end = pattern->subject.end;
     if (at == end || *at != item->opener || known_to_fail(item, at))
-        return NULL;
+        return nullptr;
     size_t open = 1;
     for (const char *next = at + 1; next < end; next++) {
         if (*next != item->closer)
@@ -129,7 +129,7 @@ static const char *pass_balanced(const struct pattern *pattern, struct pattern_i
     }
     item->failed_from = at;
     item->failed_before = first_closed_opener(item, (struct span){at, end});
-    return NULL;
+    return nullptr;
 }
 
 /* A NUL is taken to lie beyond each end of the subject. */
@@ -138,18 +138,18 @@ static const char *pass_frontier(const struct pattern *pattern, const struct pat
 {
     const char *before = at > pattern->subject.begin ? at - 1 : "";
     const char *after = at < pattern->subject.end ? at : "";
-    return !byte_set_has(&item->set, *before) && byte_set_has(&item->set, *after) ? at : NULL;
+    return !byte_set_has(&item->set, *before) && byte_set_has(&item->set, *after) ? at : nullptr;
 }
 
 static const char *pass_copy(const struct pattern *pattern, const struct pattern_item *item,
                              const char *at)
 {
     if (pattern->capture_kinds[item->capture] == CAPTURE_POSITION)
-        return NULL;
+        return nullptr;
     struct span text = pattern->captures[item->capture];
     ptrdiff_t length = text.end - text.begin;
     bool same = length <= pattern->subject.end - at && memcmp(text.begin, at, (size_t)length) == 0;
-    return same ? at + length : NULL;
+    return same ? at + length : nullptr;
 }
 
 static const char *match(struct pattern *pattern, struct pattern_item *item, const char *at,
@@ -161,9 +161,10 @@ static const char *match(struct pattern *pattern, struct pattern_item *item, con
         if (depth > MAX_DEPTH)
             return abandon(pattern, SEARCH_TOO_COMPLEX);
         switch (item->kind) {
-        case ITEM_ONE: at = takes(pattern, item, at) ? at + 1 : NULL; break;
+        case ITEM_ONE: at = takes(pattern, item, at) ? at + 1 : nullptr; break;
         case ITEM_SOME:
-            return takes(pattern, item, at) ? match_repetition(pattern, item, at, depth + 1) : NULL;
+            return takes(pattern, item, at) ? match_repetition(pattern, item, at, depth + 1)
+                                            : nullptr;
         case ITEM_MOST:
         case ITEM_FEWEST:
             if (takes(pattern, item, at))
@@ -184,12 +185,12 @@ static const char *match(struct pattern *pattern, struct pattern_item *item, con
             pattern->captures[item->capture].end = at;
             depth++;
             break;
-        case ITEM_SUBJECT_END: return at == pattern->subject.end ? at : NULL;
+        case ITEM_SUBJECT_END: return at == pattern->subject.end ? at : nullptr;
         case ITEM_FAULT: return abandon(pattern, SEARCH_MALFORMED);
         case ITEM_DONE: return at;
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 enum search pattern_search(struct pattern *pattern, const char *from, const char *last_end)
@@ -201,7 +202,7 @@ enum search pattern_search(struct pattern *pattern, const char *from, const char
     pattern->outcome = SEARCH_FOUND;
     for (const char *at = from; at <= last; at++) {
         const char *end =
-            might_match(pattern, first, at) ? match(pattern, pattern->items, at, 1) : NULL;
+            might_match(pattern, first, at) ? match(pattern, pattern->items, at, 1) : nullptr;
         if (end && (end != last_end || pattern->outcome != SEARCH_FOUND)) {
             pattern->match = (struct span){at, end};
             return pattern->outcome;

@@ -44,7 +44,7 @@ static bool refuse(struct caucus_error *error, int number, const char *path, con
 bool readable_resolve(const struct script *script, const char *path, char real[PATH_MAX],
                       struct caucus_error *error)
 {
-    struct stat file = {0};
+    struct stat file = {};
     int problem = realpath(path, real) && stat(real, &file) == 0 ? 0 : errno;
     if (problem)
         resolve_nearest(path, real);

@@ -41,7 +41,7 @@ static int print(lua_State *L)
 static void seed_math_library(lua_State *L)
 {
     lua_Integer seed[2];
-    int problem = uv_random(NULL, NULL, seed, sizeof seed, 0, NULL);
+    int problem = uv_random(nullptr, nullptr, seed, sizeof seed, 0, nullptr);
     if (problem)
         raise_error(L, "cannot seed math.random: %s", uv_strerror(problem));
     lua_getfield(L, -1, "randomseed");
@@ -91,21 +91,21 @@ static int os_getenv(lua_State *L)
 
 static void confine_os(lua_State *L)
 {
-    refuse_all_but(L, (const char *const[]){"clock", "date", "difftime", "time", NULL});
+    refuse_all_but(L, (const char *const[]){"clock", "date", "difftime", "time", nullptr});
     set_function(L, "getenv", os_getenv);
     set_function(L, "execute", refuse_shell);
 }
 
 static void confine_io(lua_State *L)
 {
-    refuse_all_but(L, (const char *const[]){"close", "type", NULL});
+    refuse_all_but(L, (const char *const[]){"close", "type", nullptr});
     set_function(L, "popen", refuse_shell);
     confine_io_library(L);
 }
 
 static void confine_debug(lua_State *L)
 {
-    refuse_all_but(L, (const char *const[]){"traceback", NULL});
+    refuse_all_but(L, (const char *const[]){"traceback", nullptr});
 }
 
 static void confine_string(lua_State *L)
@@ -116,7 +116,8 @@ static void confine_string(lua_State *L)
 /* Our `require` has no search path to change. */
 static int open_bare_package(lua_State *L)
 {
-    static const luaL_Reg functions[] = {{"loadlib", refuse}, {"searchpath", refuse}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {
+        {"loadlib", refuse}, {"searchpath", refuse}, {nullptr, nullptr}};
     luaL_newlib(L, functions);
     lua_getfield(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
     lua_setfield(L, -2, "loaded");
@@ -133,15 +134,15 @@ void sandbox_open(lua_State *L)
         void (*adapt)(lua_State *L);   /* for every script */
         void (*confine)(lua_State *L); /* unless it is trusted */
     } libraries[] = {
-        {LUA_GNAME, luaopen_base, NULL, confine_base_library},
-        {LUA_COLIBNAME, luaopen_coroutine, NULL, NULL},
-        {LUA_TABLIBNAME, luaopen_table, guard_table_library, NULL},
+        {LUA_GNAME, luaopen_base, nullptr, confine_base_library},
+        {LUA_COLIBNAME, luaopen_coroutine, nullptr, nullptr},
+        {LUA_TABLIBNAME, luaopen_table, guard_table_library, nullptr},
         {LUA_STRLIBNAME, luaopen_string, guard_string_library, confine_string},
-        {LUA_MATHLIBNAME, luaopen_math, seed_math_library, NULL},
-        {LUA_UTF8LIBNAME, luaopen_utf8, NULL, NULL},
-        {LUA_OSLIBNAME, luaopen_os, NULL, confine_os},
-        {LUA_IOLIBNAME, luaopen_io, NULL, confine_io},
-        {LUA_DBLIBNAME, luaopen_debug, NULL, confine_debug},
+        {LUA_MATHLIBNAME, luaopen_math, seed_math_library, nullptr},
+        {LUA_UTF8LIBNAME, luaopen_utf8, nullptr, nullptr},
+        {LUA_OSLIBNAME, luaopen_os, nullptr, confine_os},
+        {LUA_IOLIBNAME, luaopen_io, nullptr, confine_io},
+        {LUA_DBLIBNAME, luaopen_debug, nullptr, confine_debug},
     };
     bool trusted = agent_of(L)->worker->config->trusted;
     for (size_t i = 0; i < G_N_ELEMENTS(libraries); i++) {

@@ -21,12 +21,12 @@ static struct span check_span(lua_State *L, int index)
     return (struct span){text, text + length};
 }
 
-/* The optional third argument. NULL if it lies past the end. */
+/* The optional third argument. nullptr if it lies past the end. */
 static const char *check_start(lua_State *L, struct span subject)
 {
     lua_Integer position = luaL_optinteger(L, 3, 1), length = subject.end - subject.begin;
     if (position > length + 1)
-        return NULL;
+        return nullptr;
     if (position < 0)
         return position < -length ? subject.begin : subject.end + position;
     return subject.begin + MAX(position - 1, 0);
@@ -117,7 +117,7 @@ static int string_find(lua_State *L)
     struct pattern pattern;
     struct pattern_item few[FEW_ITEMS];
     prepare(L, &pattern, few, subject, text);
-    if (!search(L, &pattern, from, NULL))
+    if (!search(L, &pattern, from, nullptr))
         return push_miss(L);
     push_bounds(L, subject, pattern.match);
     return 2 + push_captures(L, &pattern, 0);
@@ -130,7 +130,8 @@ static int string_match(lua_State *L)
     struct pattern pattern;
     struct pattern_item few[FEW_ITEMS];
     prepare(L, &pattern, few, subject, text);
-    return from && search(L, &pattern, from, NULL) ? push_captures(L, &pattern, 1) : push_miss(L);
+    return from && search(L, &pattern, from, nullptr) ? push_captures(L, &pattern, 1)
+                                                      : push_miss(L);
 }
 
 /* gmatch */
@@ -158,7 +159,7 @@ static int string_gmatch(lua_State *L)
     struct iteration *iteration = lua_newuserdatauv(
         L, sizeof *iteration + (length_of(text) + 1) * sizeof *iteration->items, 0);
     iteration->from = from;
-    iteration->last_end = NULL;
+    iteration->last_end = nullptr;
     iteration->pattern = (struct pattern){
         .subject = subject, .items = iteration->items, .stop = &script_of(L)->guard.overrun};
     pattern_compile(&iteration->pattern, text);
@@ -231,7 +232,7 @@ static int string_gsub(lua_State *L)
     luaL_Buffer out;
     luaL_buffinit(L, &out);
     const char *from = subject.begin;
-    for (; count < most && search(L, &pattern, from, count ? from : NULL); count++) {
+    for (; count < most && search(L, &pattern, from, count ? from : nullptr); count++) {
         add_span(&out, (struct span){from, pattern.match.begin});
         if (by_template)
             add_template(L, &out, &pattern);
@@ -267,7 +268,7 @@ void guard_string_library(lua_State *L)
                                          {"match", string_match},
                                          {"gmatch", string_gmatch},
                                          {"gsub", string_gsub},
-                                         {NULL, NULL}};
+                                         {nullptr, nullptr}};
     luaL_setfuncs(L, functions, 0);
     wrap_function(L, "rep", string_rep);
 }

@@ -96,7 +96,7 @@ static int table_sort(lua_State *L)
 void guard_table_library(lua_State *L)
 {
     static const luaL_Reg functions[] = {
-        {"move", table_move}, {"remove", table_remove}, {NULL, NULL}};
+        {"move", table_move}, {"remove", table_remove}, {nullptr, nullptr}};
     luaL_setfuncs(L, functions, 0);
     wrap_function(L, "insert", table_insert);
     wrap_function(L, "sort", table_sort);

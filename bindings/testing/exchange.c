@@ -59,7 +59,7 @@ static void *take(struct http_stand_in *stand_in, struct http_transfer *transfer
                                   .transfer = transfer,
                                   .request = request,
                                   .delay.fire = deliver,
-                                  .body = g_string_new(NULL)};
+                                  .body = g_string_new(nullptr)};
     list_append(&rig->unanswered, &exchange->link, exchange);
     return exchange;
 }

@@ -9,9 +9,9 @@
 #include "voting/rehearsal.h"
 
 /* Times this close are the same time, spelt with different rounding. */
-static const double ROUNDING = 1e-6;
+constexpr double ROUNDING = 1e-6;
 /* Time creeps by this much in each turn while a program runs, or a script never waits for time. */
-static const double CREEP_SECONDS = 0.001;
+constexpr double CREEP_SECONDS = 0.001;
 enum { MOST_SPINS = 10000 };
 
 static void on_log(void *context, const struct caucus_log_record *record)
@@ -22,22 +22,21 @@ static void on_log(void *context, const struct caucus_log_record *record)
         g_string_append_printf(rig->log, "%s\n", record->traceback);
 }
 
-static void on_output(void *context, const char *agent, const char *text, size_t length)
+static void on_output(void *context, const char *, const char *text, size_t length)
 {
-    (void)agent;
     g_string_append_len(((struct rig *)context)->output, text, (gssize)length);
 }
 
 void rig_init(struct rig *rig)
 {
-    rig->log = g_string_new(NULL);
-    rig->output = g_string_new(NULL);
-    rig->scratch = g_string_new(NULL);
+    rig->log = g_string_new(nullptr);
+    rig->output = g_string_new(nullptr);
+    rig->scratch = g_string_new(nullptr);
     rig->borrowed = json_array();
     rig->config = caucus_config_new();
     rig->config->log_level = CAUCUS_DEBUG;
     rig->config->throwaway_state = rig->config->fixed_scripts = rig->config->local_bus = true;
-    caucus_config_set(rig->config, "voting-url", RIG_SERVICE, NULL);
+    caucus_config_set(rig->config, "voting-url", RIG_SERVICE, nullptr);
     exchanges_init(rig);
 }
 
@@ -49,7 +48,7 @@ bool rig_open(struct rig *rig, double wall, struct caucus_error *error)
         return false;
     rig->worker = host_first_worker(rig->host);
     loop_hold_time(rig->worker->loop, wall);
-    return rig_agent(rig, error) != NULL;
+    return rig_agent(rig, error) != nullptr;
 }
 
 /* Ending a script runs its __close handlers, which need the guard as any script code does. */
@@ -77,7 +76,7 @@ void rig_clear(struct rig *rig)
     g_string_free(rig->log, TRUE);
     g_string_free(rig->output, TRUE);
     g_string_free(rig->scratch, TRUE);
-    *rig = (struct rig){0};
+    *rig = (struct rig){};
 }
 
 struct agent *rig_agent(struct rig *rig, struct caucus_error *error)
@@ -95,8 +94,8 @@ struct agent *rig_agent(struct rig *rig, struct caucus_error *error)
 static void take_ballot(struct rig *rig, const struct call_result *result)
 {
     struct notice invitation;
-    notice_read(rig->invitation, &invitation, NULL);
-    g_autofree char *ballot = NULL;
+    notice_read(rig->invitation, &invitation, nullptr);
+    g_autofree char *ballot = nullptr;
     if (ballot_from_result(result, invitation.info, &ballot, &rig->error) && ballot)
         rig->value = json_parse(ballot, strlen(ballot), &rig->error);
 }
@@ -104,7 +103,7 @@ static void take_ballot(struct rig *rig, const struct call_result *result)
 static void on_call_ended(void *context, const struct call_result *result)
 {
     struct rig *rig = context;
-    rig->call = NULL;
+    rig->call = nullptr;
     if (result->error)
         rig->error = *result->error;
     else if (rig->choosing)
@@ -135,9 +134,9 @@ bool rig_invite(struct rig *rig, struct agent *agent, json_t *invitation,
     rig->invitation = invitation;
     rig->choosing = true;
     struct notice notice;
-    notice_read(invitation, &notice, NULL);
+    notice_read(invitation, &notice, nullptr);
     rig->call = rehearsal_choose(agent, &notice, on_call_ended, rig, error);
-    return rig->call != NULL;
+    return rig->call != nullptr;
 }
 
 /* Running */

@@ -12,7 +12,7 @@
 struct exchange;
 
 struct rig {
-    struct caucus_config *config; /* NULL once the host has it */
+    struct caucus_config *config; /* nullptr once the host has it */
     struct caucus_host *host;
     struct worker *worker;
     char *path, *id;
@@ -26,7 +26,7 @@ struct rig {
     /* The handler's call that the spec waits for, and how it ended. */
     struct call *call;
     bool choosing;
-    json_t *value; /* NULL for nil, or an abstention */
+    json_t *value; /* nullptr for nil, or an abstention */
     struct caucus_error error;
     json_t *invitation; /* the latest */
 
@@ -54,7 +54,7 @@ bool rig_invite(struct rig *rig, struct agent *agent, json_t *invitation,
 enum goal { GOAL_TIME, GOAL_CALL_ENDED, GOAL_AGENT_GONE };
 
 /* Runs the loop, skipping the time in which nothing happens, until the goal or the steady time
- * `limit`. Returns NULL then; or earlier, a request to answer before running on. */
+ * `limit`. Returns nullptr then; or earlier, a request to answer before running on. */
 struct exchange *rig_run(struct rig *rig, enum goal goal, double limit);
 
 /* exchange.c: a request that the script has made. It lasts at least until the next rig_run. */
@@ -63,7 +63,7 @@ struct stubbed_reply {
     double delay;
     bool unreachable;
     int status;
-    const char *const *headers; /* optional: name, value, ..., NULL */
+    const char *const *headers; /* optional: name, value, ..., nullptr */
     const char *body;
     size_t body_length;
 };

@@ -12,7 +12,7 @@ enum { AGENT = 1 };
 enum list { STUBS = 1, REQUESTS };
 
 static const char *const reply_keys[] = {"status", "headers",     "body", "json",
-                                         "delay",  "unreachable", NULL};
+                                         "delay",  "unreachable", nullptr};
 
 void stubs_init(lua_State *L)
 {
@@ -54,7 +54,7 @@ void stubs_add(lua_State *L)
 
 static bool matches(const char *pattern, const char *method, const char *url)
 {
-    g_autofree char *line = g_strconcat(method, " ", url, NULL);
+    g_autofree char *line = g_strconcat(method, " ", url, nullptr);
     return g_pattern_match_simple(pattern, line) || g_pattern_match_simple(pattern, url);
 }
 
@@ -96,7 +96,7 @@ static void push_request(lua_State *L, struct rig *rig, const struct http_packet
         return;
     lua_pushlstring(L, packet->body, packet->body_length);
     lua_setfield(L, -2, "body");
-    json_t *value = json_parse(packet->body, packet->body_length, NULL);
+    json_t *value = json_parse(packet->body, packet->body_length, nullptr);
     if (value) {
         json_push_owned(L, value);
         lua_setfield(L, -2, "json");
@@ -132,7 +132,7 @@ static void call_stub(lua_State *L, struct rig *rig, int request)
 
 static struct stubbed_reply read_reply(lua_State *L, struct rig *rig, int index)
 {
-    static const char *const json_headers[] = {"Content-Type", "application/json", NULL};
+    static const char *const json_headers[] = {"Content-Type", "application/json", nullptr};
     check_options(L, index, reply_keys);
     struct stubbed_reply reply = {.delay = seconds_option(L, index, "delay", 0),
                                   .unreachable = switch_option(L, index, "unreachable"),
@@ -159,7 +159,7 @@ static struct stubbed_reply read_reply(lua_State *L, struct rig *rig, int index)
 void stubs_answer(lua_State *L, struct rig *rig, struct exchange *exchange)
 {
     const struct http_packet *packet = exchange_request(exchange);
-    luaL_checkstack(L, 2 * LUA_MINSTACK, NULL);
+    luaL_checkstack(L, 2 * LUA_MINSTACK, nullptr);
     int requests = push_list(L, REQUESTS), request = requests + 1;
     push_request(L, rig, packet);
     append_copy(L, requests, request);

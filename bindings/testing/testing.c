@@ -16,13 +16,13 @@
 #define AGENT_TYPE "caucus.testing.agent"
 #define ABSTAINED "abstained"
 
-static const double DEFAULT_NOW = 1893456000; /* 2030-01-01T00:00:00Z */
+constexpr double DEFAULT_NOW = 1893456000; /* 2030-01-01T00:00:00Z */
 /* The collector cannot see a host's memory and descriptors, so it is told of this much. */
 enum { HOST_KIB = 1024 };
 
 CAUCUS_API int luaopen_caucus_testing(lua_State *L);
 
-static _Noreturn void raise_failure(lua_State *L, const struct caucus_error *error)
+[[noreturn]] static void raise_failure(lua_State *L, const struct caucus_error *error)
 {
     raise_error(L, "%s", error->message);
 }
@@ -66,7 +66,7 @@ static struct agent *started_agent(lua_State *L, struct rig *rig)
 static json_t *borrow_json(lua_State *L, struct rig *rig, int index)
 {
     const GString *text = json_encode_foreign(L, index, rig->scratch);
-    json_t *value = json_parse(text->str, text->len, NULL);
+    json_t *value = json_parse(text->str, text->len, nullptr);
     json_array_append_new(rig->borrowed, value);
     return value;
 }
@@ -128,10 +128,10 @@ static json_t *check_invitation(lua_State *L, struct rig *rig, struct caucus_err
         return rehearsal_invitation(given, error);
     check_options(L, 2,
                   (const char *const[]){"options", "metadata", "title", "description", "custom",
-                                        "task_id", NULL});
-    for (const char *const *key = (const char *const[]){"title", "description", "task_id", NULL};
+                                        "task_id", nullptr});
+    for (const char *const *key = (const char *const[]){"title", "description", "task_id", nullptr};
          *key; key++)
-        text_option(L, 2, *key, NULL);
+        text_option(L, 2, *key, nullptr);
     return rehearsal_plan_invitation(given, rig->id, error);
 }
 
@@ -153,7 +153,7 @@ static int agent_report(lua_State *L)
 {
     struct rig *rig = check_idle_rig(L);
     lua_settop(L, 3);
-    check_options(L, 3, (const char *const[]){"attempt", "timeout", NULL});
+    check_options(L, 3, (const char *const[]){"attempt", "timeout", nullptr});
     double timeout = seconds_option(L, 3, "timeout", DAY);
     luaL_argcheck(L, isfinite(timeout), 3, "the timeout must be finite");
     if (!push_option(L, 3, "attempt", LUA_TNUMBER))
@@ -254,9 +254,9 @@ static int agent_set(lua_State *L)
     const char *key = check_text(L, 2);
     luaL_checkany(L, 3);
     struct agent *agent = loaded_agent(L, rig);
-    const char *json = lua_isnil(L, 3) ? NULL : json_encode_foreign(L, 3, rig->scratch)->str;
+    const char *json = lua_isnil(L, 3) ? nullptr : json_encode_foreign(L, 3, rig->scratch)->str;
     struct caucus_error error;
-    if (!store_set(agent, SCRIPT_SCOPE, key, json, NULL, NULL, &error))
+    if (!store_set(agent, SCRIPT_SCOPE, key, json, nullptr, nullptr, &error))
         raise_failure(L, &error);
     return 0;
 }
@@ -291,7 +291,7 @@ static int agent_stub(lua_State *L)
 static int agent_requests(lua_State *L)
 {
     check_rig(L);
-    stubs_push_requests(L, lua_isnoneornil(L, 2) ? NULL : check_text(L, 2));
+    stubs_push_requests(L, lua_isnoneornil(L, 2) ? nullptr : check_text(L, 2));
     return 1;
 }
 
@@ -318,10 +318,10 @@ static int load(lua_State *L)
         {"advance", agent_advance},   {"start", agent_begin},   {"stop", agent_end},
         {"now", agent_now},           {"get", agent_get},       {"set", agent_set},
         {"log", agent_log},           {"output", agent_output}, {"stub", agent_stub},
-        {"requests", agent_requests}, {"__gc", agent_close},    {NULL, NULL}};
+        {"requests", agent_requests}, {"__gc", agent_close},    {nullptr, nullptr}};
     enum { PATH = 1, OPTIONS, AGENT };
     const char *path = check_text(L, PATH);
-    check_options(L, OPTIONS, (const char *const[]){"id", "settings", "now", "flags", NULL});
+    check_options(L, OPTIONS, (const char *const[]){"id", "settings", "now", "flags", nullptr});
     lua_settop(L, OPTIONS);
     lua_gc(L, LUA_GCSTEP, HOST_KIB);
 
@@ -343,12 +343,12 @@ static int load(lua_State *L)
 
 int luaopen_caucus_testing(lua_State *L)
 {
-    static const luaL_Reg functions[] = {{"load", load}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"load", load}, {nullptr, nullptr}};
     luaL_newlib(L, functions);
     lua_pushliteral(L, ABSTAINED);
     lua_setfield(L, -2, "ABSTAINED");
     open_json(L); /* the rest of it needs a script's state */
-    for (const char *const *name = (const char *const[]){"array", "null", NULL}; *name; name++) {
+    for (const char *const *name = (const char *const[]){"array", "null", nullptr}; *name; name++) {
         lua_getfield(L, -1, *name);
         lua_setfield(L, -3, *name);
     }

@@ -13,14 +13,14 @@ static void quit(void *host, struct caucus_call *call, const char *agent, const 
 
 int main(int argc, char **argv)
 {
-    const struct caucus_function app[] = {{.name = "quit", .run = quit}, {0}};
+    const struct caucus_function app[] = {{.name = "quit", .run = quit}, {}};
     struct caucus_agent agent = {.id = "embedded", .path = argc > 1 ? argv[1] : "hello.lua"};
     struct caucus_error error;
     struct caucus_config *config = caucus_config_new();
-    caucus_config_set(config, "throwaway-state", "true", NULL);
+    caucus_config_set(config, "throwaway-state", "true", nullptr);
 
     bool ready = caucus_config_read_environment(config, &error);
-    struct caucus_host *host = caucus_new(config, NULL, &error);
+    struct caucus_host *host = caucus_new(config, nullptr, &error);
     ready = ready && host && caucus_add_module(host, "app", app, host, &error) &&
             caucus_add_agent(host, &agent, &error);
     if (ready)

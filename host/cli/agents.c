@@ -13,12 +13,12 @@ struct agents_options {
 
 static const struct option options[] = {
     {"json", OPTION_SWITCH, offsetof(struct agents_options, json), .help = "Print a JSON array"},
-    {0},
+    {},
 };
 
 static void append_description(GString *out, const char *description)
 {
-    g_autoptr(GString) blanked = g_string_new(NULL);
+    g_autoptr(GString) blanked = g_string_new(nullptr);
     append_blanked(blanked, description);
     const char *at = g_strstrip(blanked->str);
     if (*at)
@@ -51,11 +51,11 @@ static json_t *summary(const json_t *agent)
 static enum exit_code list(struct caller *caller, const struct invocation *invocation)
 {
     const struct agents_options *chosen = invocation->options;
-    json_auto_t *agents = caller_discover(caller, NULL);
+    json_auto_t *agents = caller_discover(caller, nullptr);
     if (!agents)
         return EXIT_FAILED;
     json_auto_t *summaries = json_array();
-    g_autoptr(GString) listing = g_string_new(NULL);
+    g_autoptr(GString) listing = g_string_new(nullptr);
     for (size_t i = 0; i < json_array_size(agents); i++)
         if (chosen->json)
             json_array_append_new(summaries, summary(json_array_get(agents, i)));
@@ -64,7 +64,7 @@ static enum exit_code list(struct caller *caller, const struct invocation *invoc
     if (chosen->json)
         return print_peer_json(summaries);
     if (json_array_size(agents) == 0)
-        (void)fputs("no agents\n", stderr);
+        fputs("no agents\n", stderr);
     return cli_print(listing);
 }
 

@@ -30,7 +30,7 @@ static void on_first_attempt(struct nats_watcher *watcher)
 
 static bool check_credentials(const char *path, struct caucus_error *error)
 {
-    struct identity *identity = path ? identity_read(path, error) : NULL;
+    struct identity *identity = path ? identity_read(path, error) : nullptr;
     bool good = !path || identity;
     identity_free(identity);
     return good;
@@ -49,10 +49,10 @@ enum exit_code caller_run(struct invocation *invocation,
     struct loop *loop = loop_new(&error);
     if (!loop)
         return cli_failure(&error);
-    (void)fprintf(stderr, "url %s\n", config->nats_url->text);
+    fprintf(stderr, "url %s\n", config->nats_url->text);
 
     /* Whatever goes wrong ends the command and is said then, so the log has no reader. */
-    struct log *log = log_new(CAUCUS_ERROR, NULL, NULL);
+    struct log *log = log_new(CAUCUS_ERROR, nullptr, nullptr);
     struct caller caller = {.loop = loop,
                             .outage = {.log = log, .name = "NATS", .url = config->nats_url},
                             .watcher.changed = on_first_attempt};
@@ -114,7 +114,7 @@ void append_identity(GString *out, const json_t *agent)
 enum exit_code print_peer_json(const json_t *value)
 {
     g_autofree char *text = json_to_text(value);
-    g_autoptr(GString) line = g_string_new(NULL);
+    g_autoptr(GString) line = g_string_new(nullptr);
     for (const char *at = text; *at; at = g_utf8_next_char(at)) {
         gunichar character = g_utf8_get_char(at);
         if (g_unichar_iscntrl(character))

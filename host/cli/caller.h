@@ -18,7 +18,7 @@ struct caller {
 enum exit_code caller_run(struct invocation *invocation,
                           enum exit_code (*work)(struct caller *caller,
                                                  const struct invocation *invocation));
-/* As discovery_start. The caller owns the result. NULL, having said why, on failure. */
+/* As discovery_start. The caller owns the result. nullptr, having said why, on failure. */
 json_t *caller_discover(struct caller *caller, const char *target);
 /* Says why, and returns EXIT_FAILED. */
 enum exit_code caller_failure(const char *lead, const struct caucus_error *error);

@@ -12,12 +12,12 @@ struct check_options {
 static const struct option options[] = {
     {"id", OPTION_TEXT, offsetof(struct check_options, id), "ID", "Load the scripts as this agent",
      .initial = REHEARSAL_AGENT},
-    {0},
+    {},
 };
 
 static enum exit_code print_handlers(const struct agent *agent)
 {
-    g_autoptr(GString) line = g_string_new(NULL);
+    g_autoptr(GString) line = g_string_new(nullptr);
     text_append_printable(line, program_name(agent->program));
     const char *separator = ": ";
     for (const char *const *name = agent->handlers; *name; name++) {
@@ -37,14 +37,14 @@ static enum exit_code check(struct invocation *invocation)
     invocation->config->fixed_scripts = true;
     invocation->console->output = stderr;
     struct caucus_error error;
-    struct caucus_host *host = cli_host(invocation, NULL, NULL, &error);
+    struct caucus_host *host = cli_host(invocation, nullptr, nullptr, &error);
     if (!host)
         return cli_failure(&error);
 
     enum exit_code worst = EXIT_DONE;
     for (unsigned i = 0; i < invocation->arguments->len; i++) {
         struct agent *agent =
-            rehearsal_load(host, invocation->arguments->pdata[i], chosen->id, NULL, &error);
+            rehearsal_load(host, invocation->arguments->pdata[i], chosen->id, nullptr, &error);
         enum exit_code code = agent ? print_handlers(agent) : cli_failure(&error);
         worst = MAX(worst, code);
         if (agent)

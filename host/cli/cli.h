@@ -11,7 +11,7 @@ struct invocation {
     char **words;                 /* as they were given */
     GPtrArray *arguments;         /* of char *: the words that are not flags */
     void *options;                /* the command's own struct */
-    struct caucus_config *config; /* NULL once cli_host has taken it */
+    struct caucus_config *config; /* nullptr once cli_host has taken it */
     struct console *console;
 };
 
@@ -48,7 +48,7 @@ extern const struct command delegate_command;
 extern const struct command manual_command;
 extern const struct command completion_command;
 
-/* Each command in turn, then NULL. */
+/* Each command in turn, then nullptr. */
 const struct command *cli_command(size_t index);
 
 /* Reads the flags, and the variables that no flag overrides. False, having said why, on a mistake.
@@ -70,7 +70,7 @@ enum exit_code cli_failure(const struct caucus_error *error);
 /* An id for the agent that runs the script: its file's name, less ".lua". The caller frees it. */
 char *cli_name_of_script(const char *path);
 
-/* A host that logs to stderr and prints to stdout. `event` may be NULL, and gets `context`. */
+/* A host that logs to stderr and prints to stdout. `event` may be nullptr, and gets `context`. */
 struct caucus_host *cli_host(struct invocation *invocation,
                              void (*event)(void *context, const struct caucus_event *event),
                              void *context, struct caucus_error *error);

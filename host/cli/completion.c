@@ -4,7 +4,7 @@
 #include "cli/cli.h"
 
 /* Where it offers nothing, bash completes file names. */
-static const char LOGIC[] =
+constexpr char LOGIC[] =
     "_caucus() {\n"
     "    local word=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}\n"
     "    local typed=\"${COMP_WORDS[*]:1:COMP_CWORD-1} \" command=run name offers=\n"

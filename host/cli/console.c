@@ -11,8 +11,8 @@
 const struct option console_options[] = {
     {"log-format", OPTION_CHOICE, offsetof(struct console, log_format), "FORMAT",
      "How to write the log", .initial = "text",
-     .choices = (const char *const[]){"text", "json", NULL}},
-    {0},
+     .choices = (const char *const[]){"text", "json", nullptr}},
+    {},
 };
 
 bool console_has_colour(FILE *stream)
@@ -80,8 +80,8 @@ static void format_json(GString *line, const struct caucus_log_record *record)
 /* A reader that has gone away is no reason to stop voting. */
 static void write_now(FILE *stream, const char *text, size_t length)
 {
-    (void)fwrite(text, 1, length, stream);
-    (void)fflush(stream);
+    fwrite(text, 1, length, stream);
+    fflush(stream);
 }
 
 static void on_log(void *context, const struct caucus_log_record *record)
@@ -96,11 +96,10 @@ static void on_log(void *context, const struct caucus_log_record *record)
     write_now(stderr, line->str, line->len);
 }
 
-static void on_output(void *context, const char *agent, const char *text, size_t length)
+static void on_output(void *context, const char *, const char *text, size_t length)
 {
-    (void)agent;
     const struct console *console = context;
-    g_autofree char *valid = console->only_utf8 ? g_utf8_make_valid(text, (gssize)length) : NULL;
+    g_autofree char *valid = console->only_utf8 ? g_utf8_make_valid(text, (gssize)length) : nullptr;
     write_now(console->output, valid ? valid : text, valid ? strlen(valid) : length);
 }
 
@@ -112,6 +111,6 @@ static void on_event(void *context, const struct caucus_event *event)
 
 struct caucus_callbacks console_callbacks(struct console *console)
 {
-    return (struct caucus_callbacks){on_log, on_output, console->event ? on_event : NULL,
+    return (struct caucus_callbacks){on_log, on_output, console->event ? on_event : nullptr,
                                      .context = console};
 }

@@ -35,7 +35,7 @@ static const struct option options[] = {
     {"tenant", OPTION_TEXT, FIELD(tenant), "ID", .help = "The task's tenant_identifier"},
     {"conversation", OPTION_TEXT, FIELD(conversation), "ID",
      .help = "The task's conversation_id (a new one)"},
-    {0},
+    {},
 };
 
 struct errand {
@@ -62,7 +62,7 @@ static void on_done(void *context, json_t *outcome, const struct caucus_error *e
         json_write(errand->lines, json_array_get(replies, i));
         g_string_append_c(errand->lines, '\n');
     }
-    errand->fan_out = NULL;
+    errand->fan_out = nullptr;
     errand->error = error ? *error : (struct caucus_error){.code = CAUCUS_OK};
     caucus_stop(errand->host);
 }
@@ -83,8 +83,8 @@ static void delegate(struct errand *errand, const struct invocation *invocation,
     terms.labels = (struct task_labels){chosen->tenant, .conversation = chosen->conversation};
 
     fail(&errand->error, CAUCUS_CANCELLED, "stopped before the replies came");
-    errand->fan_out = fan_out_start(host_first_worker(errand->host), NULL, queues, payload, &terms,
-                                    on_done, errand, &errand->error);
+    errand->fan_out = fan_out_start(host_first_worker(errand->host), nullptr, queues, payload,
+                                    &terms, on_done, errand, &errand->error);
     if (errand->fan_out)
         cli_run(errand->host);
     if (errand->fan_out)
@@ -100,7 +100,7 @@ static enum exit_code run(struct invocation *invocation)
         return cli_usage_error(invocation, "give either --input or --payload");
     if (!invocation->config->amqp_url)
         return cli_usage_error(invocation, "AMQP_URL is not set");
-    g_autoptr(GString) lines = g_string_new(NULL);
+    g_autoptr(GString) lines = g_string_new(nullptr);
     struct errand errand = {.lines = lines};
     if (!amqp_available(&errand.error))
         return cli_failure(&errand.error);
@@ -108,7 +108,7 @@ static enum exit_code run(struct invocation *invocation)
     if (!payload)
         return cli_usage_error(invocation, "--payload: %s", errand.error.message);
 
-    errand.host = cli_host(invocation, NULL, NULL, &errand.error);
+    errand.host = cli_host(invocation, nullptr, nullptr, &errand.error);
     if (errand.host)
         delegate(&errand, invocation, payload);
     caucus_free(errand.host);

@@ -24,9 +24,9 @@ struct deliberate_options {
 static const struct option options[] = {
     {"task", OPTION_TEXT, FIELD(task), "TEXT", .help = "What to deliberate on"},
     {"rounds", OPTION_COUNT, FIELD(rounds), "N", "Rounds at most", .initial = "3"},
-    {"json", OPTION_SWITCH, FIELD(json), NULL,
+    {"json", OPTION_SWITCH, FIELD(json), nullptr,
      .help = "Print only the report on stdout, and what scripts print on stderr"},
-    {0},
+    {},
 };
 
 struct hearing {
@@ -58,12 +58,12 @@ static void append_scores(GString *out, const json_t *record)
         json_object_set_new(scores, json_text_at(entry, "agent_id"),
                             json_real(round(score * THOUSANDTHS) / THOUSANDTHS + 0.0)); /* not -0 */
     }
-    report_append_count(out, scores, winners, NULL, console_has_colour(stdout));
+    report_append_count(out, scores, winners, nullptr, console_has_colour(stdout));
 }
 
 static void print_round(const json_t *record)
 {
-    g_autoptr(GString) out = g_string_new(NULL);
+    g_autoptr(GString) out = g_string_new(nullptr);
     g_string_printf(out, "Round %d\n", (int)json_integer_value(json_object_get(record, "round")));
     append_absent(out, json_object_get(record, "skipped"), "did not");
     append_absent(out, json_object_get(record, "failures"), "failed to");
@@ -71,7 +71,7 @@ static void print_round(const json_t *record)
     if (json_is_true(json_object_get(record, "tied")))
         g_string_append(out, "It is a tie, which goes to the last agent listed.\n");
     puts(out->str);
-    (void)fflush(stdout);
+    fflush(stdout);
 }
 
 static enum exit_code print_answer(const json_t *report)
@@ -88,7 +88,7 @@ static enum exit_code print_answer(const json_t *report)
 static enum exit_code conclude(const struct hearing *hearing, const json_t *report)
 {
     struct caucus_error error;
-    bool answered = json_object_get(report, "best_proposal_author") != NULL;
+    bool answered = json_object_get(report, "best_proposal_author") != nullptr;
     if (hearing->over && answered)
         return hearing->chosen->json ? cli_print_json(report) : print_answer(report);
     if (hearing->over && hearing->chosen->json)
@@ -151,7 +151,7 @@ static enum exit_code hold(struct invocation *invocation)
 {
     const struct deliberate_options *chosen = invocation->options;
     struct caucus_error error;
-    struct hearing hearing = {cli_host(invocation, NULL, NULL, &error), .chosen = chosen};
+    struct hearing hearing = {cli_host(invocation, nullptr, nullptr, &error), .chosen = chosen};
     g_autoptr(GPtrArray) agents = g_ptr_array_new();
     if (!hearing.host || !load_agents(agents, hearing.host, invocation->arguments, &error)) {
         caucus_free(hearing.host);
@@ -174,7 +174,7 @@ static enum exit_code deliberate(struct invocation *invocation)
                                MAX_COUNCIL_AGENTS);
     if (!chosen->task)
         return cli_usage_error(invocation, "say what to deliberate on with --task TEXT");
-    if (!g_utf8_validate(chosen->task, -1, NULL))
+    if (!g_utf8_validate(chosen->task, -1, nullptr))
         return cli_usage_error(invocation, "--task: the text is not UTF-8");
     if (chosen->rounds > MAX_COUNCIL_ROUNDS)
         return cli_usage_error(invocation, "--rounds: at most %d", MAX_COUNCIL_ROUNDS);

@@ -7,12 +7,12 @@
 struct agent *deliberator_load(struct caucus_host *host, const char *path, const char *id,
                                struct caucus_error *error)
 {
-    struct agent *agent = rehearsal_load(host, path, id, NULL, error);
+    struct agent *agent = rehearsal_load(host, path, id, nullptr, error);
     if (!agent)
-        return NULL;
+        return nullptr;
     if (!script_deliberates(agent->script)) {
         fail(error, CAUCUS_SCRIPT, "%s has neither propose nor evaluate", path);
-        return NULL;
+        return nullptr;
     }
     agent_start(agent);
     return agent;

@@ -3,7 +3,7 @@
 
 #include "core/agent.h"
 
-/* Loads and starts it as a bare agent, which the host owns. NULL if it does not load, or has
+/* Loads and starts it as a bare agent, which the host owns. nullptr if it does not load, or has
  * neither propose nor evaluate. Before the host runs. */
 struct agent *deliberator_load(struct caucus_host *host, const char *path, const char *id,
                                struct caucus_error *error);

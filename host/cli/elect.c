@@ -7,7 +7,7 @@
 #include "core/agent.h"
 #include "core/host.h"
 
-static const double WATCH_SECONDS = 0.05;
+constexpr double WATCH_SECONDS = 0.05;
 
 #define FIELD(name) offsetof(struct elect_options, name)
 
@@ -23,10 +23,10 @@ static const struct option options[] = {
     {"quorum", OPTION_COUNT, FIELD(quorum), "N",
      .help = "Votes needed for a result; with no deadline, count as soon as they are in"},
     {"seats", OPTION_COUNT, FIELD(seats), "N", .help = "Winners wanted (1)"},
-    {"watch", OPTION_SWITCH, FIELD(watch), NULL, .help = "Hold the election again at each save"},
-    {"json", OPTION_SWITCH, FIELD(json), NULL,
+    {"watch", OPTION_SWITCH, FIELD(watch), nullptr, .help = "Hold the election again at each save"},
+    {"json", OPTION_SWITCH, FIELD(json), nullptr,
      .help = "Print only the report on stdout, and what scripts print on stderr"},
-    {0},
+    {},
 };
 
 struct sitting {
@@ -62,7 +62,7 @@ static void look(struct timer *timer)
 
 static void follow(struct sitting *sitting, const char *path)
 {
-    g_ptr_array_add(sitting->files, program_open(sitting->host->programs, path, NULL));
+    g_ptr_array_add(sitting->files, program_open(sitting->host->programs, path, nullptr));
 }
 
 static void watch(struct sitting *sitting, const GPtrArray *scripts)
@@ -72,9 +72,9 @@ static void watch(struct sitting *sitting, const GPtrArray *scripts)
         follow(sitting, scripts->pdata[i]);
     if (chosen->task)
         follow(sitting, chosen->task);
-    g_autoptr(GDir) rules = chosen->rules ? g_dir_open(chosen->rules, 0, NULL) : NULL;
+    g_autoptr(GDir) rules = chosen->rules ? g_dir_open(chosen->rules, 0, nullptr) : nullptr;
     for (const char *name; rules && (name = g_dir_read_name(rules));) {
-        g_autofree char *path = g_build_filename(chosen->rules, name, NULL);
+        g_autofree char *path = g_build_filename(chosen->rules, name, nullptr);
         if (g_str_has_suffix(name, ".lua"))
             follow(sitting, path);
     }
@@ -95,7 +95,7 @@ static void on_over(void *context, enum exit_code code)
     LIST_EACH(link, &host_first_worker(sitting->host)->agents)
         if (!((struct agent *)link->data)->bare)
             agent_stop(link->data);
-    (void)fputs("\nWaiting for a save; Ctrl-C ends.\n\n", stderr);
+    fputs("\nWaiting for a save; Ctrl-C ends.\n\n", stderr);
 }
 
 static void run_host(struct sitting *sitting, const struct invocation *invocation)

@@ -11,9 +11,8 @@ enum { DEFAULT_PEERS = 3, MAX_PEERS = 100000, LETTERS = 26 };
 
 /* Naming the peers */
 
-static void *copy_id(const void *id, void *unused)
+static void *copy_id(const void *id, void *)
 {
-    (void)unused;
     return g_strdup(id);
 }
 
@@ -57,7 +56,7 @@ static bool name_peers(GPtrArray *ids, const struct invocation *invocation, cons
     if (chosen->peers > MAX_PEERS)
         return fail(error, CAUCUS_INVALID, "--peers: at most %d", MAX_PEERS);
     if (chosen->ids->len > 0)
-        g_ptr_array_extend(ids, chosen->ids, copy_id, NULL);
+        g_ptr_array_extend(ids, chosen->ids, copy_id, nullptr);
     else if (json_array_size(voters) > 0)
         name_after_voters(ids, scripts, voters);
     else if (scripts->len > 1)
@@ -83,7 +82,7 @@ static json_t *peer_election(const GPtrArray *ids, const struct elect_options *c
     for (unsigned i = 0; i < ids->len; i++)
         json_array_append_new(peers, json_lossy_string(ids->pdata[i]));
     json_auto_t *plan = json_pack("{s:o, s:s*, s:s*}", "peers", peers, "rule", chosen->rule,
-                                  "check", rule_has_check ? chosen->rule : NULL);
+                                  "check", rule_has_check ? chosen->rule : nullptr);
     if (chosen->deadline > 0)
         json_object_set_new(plan, "deadline", json_real(chosen->deadline));
     if (chosen->quorum)
@@ -123,7 +122,7 @@ bool elect_plan_make(struct elect_plan *plan, const struct invocation *invocatio
         adapt(plan->payload, flagged, chosen);
     else if (flagged)
         plan->payload = json_incref(flagged);
-    return flagged != NULL;
+    return flagged != nullptr;
 }
 
 void elect_plan_clear(struct elect_plan *plan)

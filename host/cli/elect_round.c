@@ -19,7 +19,7 @@
 
 enum { MAX_COMPLAINTS = 10, MAX_CONNECTIONS = 4096, IDLE_SECONDS = 3600 };
 /* How long a lost election waits to hear what the other peers have to say. */
-static const double LAST_WORDS_SECONDS = 0.5;
+constexpr double LAST_WORDS_SECONDS = 0.5;
 
 struct round {
     const struct invocation *invocation;
@@ -135,7 +135,7 @@ static void on_report(void *context, unsigned status, GString *body)
     struct round *round = context;
     const struct elect_options *chosen = round->invocation->options;
     g_autoptr(GString) text = body;
-    json_auto_t *report = json_parse(text->str, text->len, NULL);
+    json_auto_t *report = json_parse(text->str, text->len, nullptr);
     if (chosen->json)
         g_string_append_c(text, '\n');
     else
@@ -157,10 +157,10 @@ static void deliver(const struct round *round, const char *id, const char *messa
 static void on_announcement(void *context, const char *const *channels, const char *message)
 {
     struct round *round = context;
-    json_auto_t *parsed = json_parse(message, strlen(message), NULL);
+    json_auto_t *parsed = json_parse(message, strlen(message), nullptr);
     struct notice notice;
     bool ours =
-        notice_read(parsed, &notice, NULL) && g_strcmp0(notice.task_id, round->task_id) == 0;
+        notice_read(parsed, &notice, nullptr) && g_strcmp0(notice.task_id, round->task_id) == 0;
     const struct elect_options *chosen = round->invocation->options;
     if (ours && notice.kind == NOTICE_RESULT && !round->ended)
         service_read_report(round->service, round->task_id,
@@ -181,12 +181,11 @@ static void on_hook_failure(void *context, const char *message)
     end_in(round, 0);
 }
 
-static void on_created(void *context, unsigned status, GString *body)
+static void on_created(void *context, unsigned, GString *body)
 {
-    (void)status;
     struct round *round = context;
     g_autoptr(GString) text = body;
-    json_auto_t *answer = json_parse(text->str, text->len, NULL);
+    json_auto_t *answer = json_parse(text->str, text->len, nullptr);
     round->task_id = g_strdup(json_text_at(answer, "social_task_id"));
     if (round->task_id)
         review(round);
@@ -237,7 +236,7 @@ static void make_plan(void *data)
 static void create_task(void *data)
 {
     struct round *round = data;
-    service_create_task(round->service, round->plan.payload, NULL,
+    service_create_task(round->service, round->plan.payload, nullptr,
                         (struct asker){on_created, .context = round});
 }
 
@@ -253,7 +252,7 @@ bool round_begin(struct round *round, struct caucus_host *host, struct caucus_er
     round->begun = round->begun && add_peers(round, error);
     if (round->begun)
         worker_call(round->worker, create_task, round);
-    round->refusal = NULL;
+    round->refusal = nullptr;
     return round->begun;
 }
 

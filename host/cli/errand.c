@@ -16,7 +16,7 @@
 const struct option errand_options[] = {
     {"id", OPTION_TEXT, offsetof(struct errand_options, id), "ID",
      "Run the script as this agent (the one that the task names)", .variable = "NSED_AGENT_NAME"},
-    {0},
+    {},
 };
 
 struct errand {
@@ -26,11 +26,11 @@ struct errand {
 
 json_t *errand_read(int end, struct caucus_error *error)
 {
-    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(GString) text = g_string_new(nullptr);
     for (int byte; (byte = getchar_unlocked()) != EOF && (byte != end || text->len == 0);) {
         if (text->len == MAX_MESSAGE_BYTES) {
             fail(error, CAUCUS_TOO_LARGE, "it is larger than %d MiB", MAX_MESSAGE_BYTES / MEBIBYTE);
-            return NULL;
+            return nullptr;
         }
         if (text->len > 0 || !g_ascii_isspace(byte))
             g_string_append_c(text, (char)byte);
@@ -38,7 +38,7 @@ json_t *errand_read(int end, struct caucus_error *error)
     if (text->len > 0)
         return json_parse(text->str, text->len, error);
     fail(error, CAUCUS_UNREACHABLE, "stdin has ended");
-    return NULL;
+    return nullptr;
 }
 
 bool errand_write(FILE *worker, const char *text, struct caucus_error *error)
@@ -71,9 +71,8 @@ static bool open_envelope(struct turn *turn, json_t *envelope, struct caucus_err
     return true;
 }
 
-static void on_answer(struct turn *turn, json_t *answer, const struct caucus_error *error)
+static void on_answer(struct turn *turn, json_t *answer, const struct caucus_error *)
 {
-    (void)error;
     OWNER(turn, struct errand, turn)->answer = json_incref(answer);
     /* The answer waits for the stop, and the worker kills a process that outlasts the budget. */
     struct caucus_host *host = turn->agent->worker->host;
@@ -94,11 +93,11 @@ static bool ask_script(struct errand *errand, struct invocation *invocation,
 {
     invocation->config->fixed_scripts = true;
     invocation->console->only_utf8 = true;
-    struct caucus_host *host = cli_host(invocation, NULL, NULL, error);
+    struct caucus_host *host = cli_host(invocation, nullptr, nullptr, error);
     g_autofree char *id = choose_id(invocation, errand->turn.context);
     errand->turn.agent =
-        host ? deliberator_load(host, invocation->arguments->pdata[0], id, error) : NULL;
-    bool loaded = errand->turn.agent != NULL;
+        host ? deliberator_load(host, invocation->arguments->pdata[0], id, error) : nullptr;
+    bool loaded = errand->turn.agent != nullptr;
     if (loaded) {
         turn_begin(&errand->turn, 0);
         cli_run(host);
@@ -142,6 +141,6 @@ enum exit_code errand_run(struct invocation *invocation, const struct courier *c
     if (!worker)
         return cli_failure(&error);
     enum exit_code code = serve(invocation, courier, worker);
-    (void)fclose(worker);
+    fclose(worker);
     return code;
 }

@@ -28,7 +28,7 @@ struct courier {
 
 enum exit_code errand_run(struct invocation *invocation, const struct courier *courier);
 
-/* One JSON value from stdin, up to `end`. The caller owns it. NULL on failure, which is
+/* One JSON value from stdin, up to `end`. The caller owns it. nullptr on failure, which is
  * CAUCUS_UNREACHABLE if stdin has ended. */
 json_t *errand_read(int end, struct caucus_error *error);
 /* Writes `text` and a newline, at once. */

@@ -10,7 +10,7 @@ static bool deliver(FILE *worker, enum action action, json_t *answer, struct cau
     /* The worker looks for the end marker before it parses, so no string may spell that. */
     g_auto(GStrv) pieces = g_strsplit(json, "NSED_END", 0);
     g_autofree char *safe = g_strjoinv("NSED\\u005fEND", pieces);
-    g_autofree char *text = g_strconcat("___NSED_START___\n", safe, "\n___NSED_END___", NULL);
+    g_autofree char *text = g_strconcat("___NSED_START___\n", safe, "\n___NSED_END___", nullptr);
     return errand_write(worker, text, error);
 }
 

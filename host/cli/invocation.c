@@ -42,16 +42,16 @@ static const struct flag *find_flag(const struct flag *flags, const char *spelli
             g_ptr_array_add(names, (char *)flag->option->name);
         } else if (flag->option->secret) {
             fail(error, CAUCUS_INVALID, "a secret has no flag; set %s", flag->option->variable);
-            return NULL;
+            return nullptr;
         } else {
             return flag;
         }
     }
-    g_ptr_array_add(names, NULL);
+    g_ptr_array_add(names, nullptr);
     const char *meant = text_closest(name, (const char *const *)names->pdata);
     fail(error, CAUCUS_INVALID, "unknown flag %s%s%s%s", spelling, meant ? "; did you mean --" : "",
          meant ? meant : "", meant ? "?" : "");
-    return NULL;
+    return nullptr;
 }
 
 /* Reads the flag at `*words`, and leaves that at its last word. */
@@ -76,7 +76,7 @@ static bool read_flag(const struct flag *flags, char ***words, GHashTable *given
 /* --voting-url also overrides the three variables that it stands for. */
 static bool overridden(const struct option *option, GHashTable *given)
 {
-    static const char *const parts[] = {"submission-url", "intake-url", "query-url", NULL};
+    static const char *const parts[] = {"submission-url", "intake-url", "query-url", nullptr};
     return g_hash_table_contains(given, option) ||
            (g_strv_contains(parts, option->name) &&
             g_hash_table_contains(given, options_find(config_options, "voting-url")));
@@ -86,7 +86,7 @@ static bool read_words(struct invocation *invocation, char **words, struct caucu
 {
     g_autoptr(GArray) list = list_flags(invocation);
     const struct flag *flags = &g_array_index(list, struct flag, 0);
-    g_autoptr(GHashTable) given = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) given = g_hash_table_new(nullptr, nullptr);
     for (bool flags_over = false; *words; words++) {
         if (flags_over || **words != '-' || strcmp(*words, "-") == 0)
             g_ptr_array_add(invocation->arguments, *words);
@@ -161,8 +161,8 @@ char *option_term(const struct option *option)
 {
     if (option->secret)
         return g_strdup(option->variable);
-    return g_strconcat("--", option->name, option->value_name ? " " : NULL, option->value_name,
-                       NULL);
+    return g_strconcat("--", option->name, option->value_name ? " " : nullptr, option->value_name,
+                       nullptr);
 }
 
 char *option_meaning(const struct option *option)
@@ -216,7 +216,7 @@ static void complain(const char *message)
 {
     g_autoptr(GString) text = g_string_new("caucus: ");
     console_append_lines(text, message);
-    (void)fprintf(stderr, "%s\n", text->str);
+    fprintf(stderr, "%s\n", text->str);
 }
 
 enum exit_code cli_usage_error(const struct invocation *invocation, const char *format, ...)
@@ -226,7 +226,7 @@ enum exit_code cli_usage_error(const struct invocation *invocation, const char *
     g_autofree char *message = g_strdup_vprintf(format, arguments);
     va_end(arguments);
     complain(message);
-    (void)fprintf(stderr, "Try: caucus %s --help\n", invocation->command->name);
+    fprintf(stderr, "Try: caucus %s --help\n", invocation->command->name);
     return EXIT_USAGE;
 }
 

@@ -31,12 +31,12 @@ char *cli_read_text(const char *path, struct caucus_error *error)
     FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "re");
     if (!file) {
         fail(error, CAUCUS_INVALID, "cannot read %s: %s", path, g_strerror(errno));
-        return NULL;
+        return nullptr;
     }
-    GString *text = g_string_new(NULL);
+    GString *text = g_string_new(nullptr);
     bool whole = read_all(file, path, text, error);
     if (file != stdin)
-        (void)fclose(file);
+        fclose(file);
     if (g_str_has_prefix(text->str, BYTE_ORDER_MARK))
         g_string_erase(text, 0, strlen(BYTE_ORDER_MARK));
     return g_string_free(text, !whole);
@@ -45,13 +45,13 @@ char *cli_read_text(const char *path, struct caucus_error *error)
 json_t *cli_read_json(const char *path, struct caucus_error *error)
 {
     g_autofree char *text = cli_read_text(path, error);
-    json_t *value = text ? json_parse(text, strlen(text), error) : NULL;
+    json_t *value = text ? json_parse(text, strlen(text), error) : nullptr;
     if (text && !value)
         fail(error, error->code, "%s: %s", path, error->message);
     return value;
 }
 
-static enum exit_code unwritten(void)
+static enum exit_code unwritten()
 {
     if (errno == EPIPE) /* the reader has seen enough */
         return EXIT_FAILED;
@@ -60,7 +60,7 @@ static enum exit_code unwritten(void)
     return cli_failure(&error);
 }
 
-enum exit_code cli_flush(void)
+enum exit_code cli_flush()
 {
     return fflush(stdout) == 0 ? EXIT_DONE : unwritten();
 }
@@ -72,7 +72,7 @@ enum exit_code cli_print(const GString *text)
 
 enum exit_code cli_print_json(const json_t *value)
 {
-    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(GString) text = g_string_new(nullptr);
     json_write(text, value);
     return cli_print(g_string_append_c(text, '\n'));
 }

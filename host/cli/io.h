@@ -13,4 +13,4 @@ json_t *cli_read_json(const char *path, struct caucus_error *error);
 /* These write to stdout, and fail if that does. */
 enum exit_code cli_print(const GString *text);
 enum exit_code cli_print_json(const json_t *value);
-enum exit_code cli_flush(void);
+enum exit_code cli_flush();

@@ -21,7 +21,7 @@ static const struct command *const commands[] = {
 
 const struct command *cli_command(size_t index)
 {
-    return index < G_N_ELEMENTS(commands) ? commands[index] : NULL;
+    return index < G_N_ELEMENTS(commands) ? commands[index] : nullptr;
 }
 
 /* Whether `word` is the first of the two in the command's name. */
@@ -30,18 +30,18 @@ static bool in_family(const struct command *command, const char *word)
     return g_str_has_prefix(command->name, word) && command->name[strlen(word)] == ' ';
 }
 
-/* Lists the commands of one family, or with NULL all. */
+/* Lists the commands of one family, or with nullptr all. */
 static void print_overview(FILE *stream, const char *family)
 {
-    (void)fputs("Usage: caucus SCRIPT [FLAG]...\n       caucus COMMAND [ARGUMENT | FLAG]...\n\n"
-                "Caucus runs agents, written in Lua, that take part in elections.\n\nCommands:\n",
-                stream);
+    fputs("Usage: caucus SCRIPT [FLAG]...\n       caucus COMMAND [ARGUMENT | FLAG]...\n\n"
+          "Caucus runs agents, written in Lua, that take part in elections.\n\nCommands:\n",
+          stream);
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
         if (!family || in_family(commands[i], family))
-            (void)fprintf(stream, "  %-14s %s\n", commands[i]->name, commands[i]->summary);
-    (void)fputs("\nEach has its own --help. `caucus SCRIPT` is short for `caucus run SCRIPT`, and\n"
-                "`caucus --version` prints the version.\n",
-                stream);
+            fprintf(stream, "  %-14s %s\n", commands[i]->name, commands[i]->summary);
+    fputs("\nEach has its own --help. `caucus SCRIPT` is short for `caucus run SCRIPT`, and\n"
+          "`caucus --version` prints the version.\n",
+          stream);
 }
 
 /* Removes the command's name from the front of `words`, if it is there. */
@@ -58,7 +58,7 @@ static bool take_name(const struct command *command, char **words)
 
 static bool is_switch(const struct option *table, const char *name)
 {
-    const struct option *option = table ? options_find(table, name) : NULL;
+    const struct option *option = table ? options_find(table, name) : nullptr;
     return option && option->kind == OPTION_SWITCH;
 }
 
@@ -76,7 +76,7 @@ static bool takes_value(const char *word)
     return !strchr(word, '=') && !is_help(word) && !is_switch(config_options, name);
 }
 
-/* Flags may come first. NULL if the first other word is no command. */
+/* Flags may come first. nullptr if the first other word is no command. */
 static const struct command *take_command(char **words, const char **first)
 {
     while (*words && **words == '-')
@@ -85,7 +85,7 @@ static const struct command *take_command(char **words, const char **first)
     for (size_t i = 0; *words && i < G_N_ELEMENTS(commands); i++)
         if (take_name(commands[i], words))
             return commands[i];
-    return NULL;
+    return nullptr;
 }
 
 /* A word that is no file, and does not look like one, was meant as a command. */
@@ -96,7 +96,7 @@ static bool is_script(const char *word)
 
 static enum exit_code explain_commands(const char *word, bool asked)
 {
-    const char *names[G_N_ELEMENTS(commands) + 1] = {0};
+    const char *names[G_N_ELEMENTS(commands) + 1] = {};
     for (size_t i = 0; cli_command(i); i++) {
         names[i] = commands[i]->name;
         if (!word || in_family(commands[i], word)) {
@@ -109,7 +109,7 @@ static enum exit_code explain_commands(const char *word, bool asked)
     fail(&error, CAUCUS_INVALID, "there is no command or script '%s'%s%s%s", word,
          meant ? "; did you mean " : "", meant ? meant : "", meant ? "?" : "");
     cli_failure(&error);
-    (void)fputs("Try: caucus --help\n", stderr);
+    fputs("Try: caucus --help\n", stderr);
     return EXIT_USAGE;
 }
 
@@ -155,7 +155,7 @@ static enum exit_code dispatch(char **words)
 
 /* A closed stream's number would go to the next file or socket, along with what we print. Held in
  * this way it reads as empty, and still cannot be written. */
-static void hold_closed_streams(void)
+static void hold_closed_streams()
 {
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
         if (fcntl(stream, F_GETFD) < 0)
@@ -165,7 +165,7 @@ static void hold_closed_streams(void)
 int main(int argc, char **argv)
 {
     hold_closed_streams();
-    (void)signal(SIGPIPE, SIG_IGN);
+    signal(SIGPIPE, SIG_IGN);
     enum exit_code code = argc > 0 ? dispatch(argv + 1) : EXIT_USAGE;
     return (int)(code == EXIT_DONE ? cli_flush() : code);
 }

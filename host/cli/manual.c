@@ -27,14 +27,14 @@ static void print_command(const struct command *command, GPtrArray *shared)
     print_line(".SS\n", heading, "");
     print_line("", command->summary, ".");
     g_autoptr(GPtrArray) options = command_options(command);
-    g_autoptr(GString) names = g_string_new(NULL);
+    g_autoptr(GString) names = g_string_new(nullptr);
     for (unsigned i = 0; i < options->len; i++) {
         const struct option *option = options->pdata[i];
         if (command->options && options_find(command->options, option->name) == option) {
             print_option(option);
             continue;
         }
-        if (!g_ptr_array_find(shared, option, NULL))
+        if (!g_ptr_array_find(shared, option, nullptr))
             g_ptr_array_add(shared, (void *)option);
         if (!option->secret)
             g_string_append_printf(names, "%s--%s", names->len ? ", " : "", option->name);

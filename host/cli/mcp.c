@@ -40,14 +40,14 @@ static json_t *await_result(FILE *worker, int id, struct caucus_error *error)
     for (;;) {
         json_auto_t *message = errand_read('\n', error);
         if (!message)
-            return NULL;
+            return nullptr;
         if (json_object_get(message, "method")) {
             if (!answer_request(worker, message, error))
-                return NULL;
+                return nullptr;
         } else if (json_object_get(message, "error")) {
             const char *why = json_text_at(json_object_get(message, "error"), "message");
             fail(error, CAUCUS_REFUSED, "%s", why ? why : "an error with no message");
-            return NULL;
+            return nullptr;
         } else if (json_integer_value(json_object_get(message, "id")) == id &&
                    json_object_get(message, "result")) {
             return json_incref(json_object_get(message, "result"));
@@ -61,7 +61,7 @@ static json_t *ask(FILE *worker, int id, const char *method, json_t *parameters,
 {
     json_t *request =
         json_pack("{s:i, s:s, s:o}", "id", id, "method", method, "params", parameters);
-    return send_message(worker, request, error) ? await_result(worker, id, error) : NULL;
+    return send_message(worker, request, error) ? await_result(worker, id, error) : nullptr;
 }
 
 static bool greet(FILE *worker, struct caucus_error *error)

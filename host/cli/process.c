@@ -29,18 +29,18 @@ static void on_signal(int number)
 }
 
 /* Before any script loads, so that an early signal still means a clean stop. */
-static void take_signals(void)
+static void take_signals()
 {
     struct sigaction handle = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
-    sigaction(SIGINT, &handle, NULL);
-    sigaction(SIGTERM, &handle, NULL);
-    sigaction(SIGHUP, &handle, NULL);
+    sigaction(SIGINT, &handle, nullptr);
+    sigaction(SIGTERM, &handle, nullptr);
+    sigaction(SIGHUP, &handle, nullptr);
     /* A write past a file size limit must fail like one to a full disk. */
-    sigaction(SIGXFSZ, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
+    sigaction(SIGXFSZ, &(struct sigaction){.sa_handler = SIG_IGN}, nullptr);
 }
 
 /* A busy host has some hundreds of connections to each server. */
-static void raise_descriptor_limit(void)
+static void raise_descriptor_limit()
 {
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
@@ -49,12 +49,11 @@ static void raise_descriptor_limit(void)
     }
 }
 
-static void on_state(void *context, enum caucus_state state)
+static void on_state(void *, enum caucus_state state)
 {
-    (void)context;
     struct caucus_host *host = running_host;
     if (host && state == CAUCUS_STOPPING)
-        log_write(host->log, CAUCUS_INFO, NULL, "stopping; calls have %g s to finish",
+        log_write(host->log, CAUCUS_INFO, nullptr, "stopping; calls have %g s to finish",
                   host->config->grace);
     systemd_notify(state);
 }
@@ -79,5 +78,5 @@ void cli_run(struct caucus_host *host)
     if (stop_requested)
         caucus_stop(host);
     caucus_run(host);
-    running_host = NULL;
+    running_host = nullptr;
 }

@@ -12,7 +12,7 @@
 #include "core/text.h"
 #include "fabric/consultation.h"
 
-static const double GLANCE_SECONDS = 0.05;
+constexpr double GLANCE_SECONDS = 0.05;
 
 struct prompt_options {
     double timeout;
@@ -24,7 +24,7 @@ static const struct option options[] = {
      "Time for the whole reply", .initial = "600"},
     {"json", OPTION_SWITCH, offsetof(struct prompt_options, json),
      .help = "Print one JSON object at the end"},
-    {0},
+    {},
 };
 
 static char *quoted(const char *text)
@@ -36,10 +36,10 @@ static char *quoted(const char *text)
 /* Lines and tabs are the reply's own layout; any other control is spelt out. */
 static bool print_text(const json_t *string)
 {
-    g_autoptr(GString) out = g_string_new(NULL);
+    g_autoptr(GString) out = g_string_new(nullptr);
     const char *at = json_string_value(string), *end = at + json_string_length(string);
     for (; at < end; at = g_utf8_next_char(at)) {
-        char character[8] = {0};
+        char character[8] = {};
         memcpy(character, at, (size_t)(g_utf8_next_char(at) - at));
         if (*at == '\n' || *at == '\t')
             g_string_append_c(out, *at);
@@ -53,7 +53,7 @@ static void note(const char *lead, const char *text)
 {
     g_autoptr(GString) line = g_string_new(lead);
     append_blanked(line, text);
-    (void)fprintf(stderr, "%s\n", line->str);
+    fprintf(stderr, "%s\n", line->str);
 }
 
 /* The agent's questions, which the input answers in order. */
@@ -69,12 +69,12 @@ static void on_glance(struct timer *timer)
     loop_quit(OWNER(timer, struct questions, glance)->loop);
 }
 
-/* As JSON. NULL for a blank line or the end of the input. */
-static char *read_answer(void)
+/* As JSON. nullptr for a blank line or the end of the input. */
+static char *read_answer()
 {
-    char *line = NULL;
-    bool given = getline(&line, &(size_t){0}, stdin) > 0 && *g_strstrip(line);
-    char *answer = given ? quoted(line) : NULL;
+    char *line = nullptr;
+    bool given = getline(&line, &(size_t){}, stdin) > 0 && *g_strstrip(line);
+    char *answer = given ? quoted(line) : nullptr;
     free(line);
     return answer;
 }
@@ -154,7 +154,7 @@ static enum exit_code break_off(const json_t *reply, bool as_json, const struct 
         return EXIT_FAILED;
     if (!as_json && json_string_length(json_object_get(reply, "text")) > 0)
         putchar('\n');
-    (void)fflush(stdout);
+    fflush(stdout);
     return caller_failure("no reply: ", error);
 }
 
@@ -165,7 +165,7 @@ static void on_progress(void *loop)
 
 static char *prompt_text(const struct invocation *invocation)
 {
-    GString *text = g_string_new(NULL);
+    GString *text = g_string_new(nullptr);
     for (unsigned i = 1; i < invocation->arguments->len; i++)
         g_string_append_printf(text, "%s%s", i > 1 ? " " : "",
                                (char *)invocation->arguments->pdata[i]);
@@ -205,9 +205,9 @@ static enum exit_code run(struct invocation *invocation)
     g_autofree char *text = prompt_text(invocation);
     if (!*text)
         return cli_usage_error(invocation, "give an address or a kind, and then the prompt");
-    if (!g_utf8_validate(text, -1, NULL))
+    if (!g_utf8_validate(text, -1, nullptr))
         return cli_usage_error(invocation, "the prompt is not UTF-8");
-    (void)setvbuf(stdin, NULL, _IONBF, 0); /* or poll would not see the lines in the buffer */
+    setvbuf(stdin, nullptr, _IONBF, 0); /* or poll would not see the lines in the buffer */
     return caller_run(invocation, converse);
 }
 

@@ -34,23 +34,23 @@ static const struct option options[] = {
     {"token-out", OPTION_TEXT, FIELD(paths[TOKEN]), "FILE",
      .help = "For an operator's token (~/.nsed/operator.token)"},
     {"seed-in", OPTION_TEXT, FIELD(seed_in), "FILE", .help = "Use this key instead of a new one"},
-    {"force", OPTION_SWITCH, FIELD(force), NULL, .help = "Replace files that exist"},
+    {"force", OPTION_SWITCH, FIELD(force), nullptr, .help = "Replace files that exist"},
     {"attempts", OPTION_COUNT, FIELD(attempts), "N",
      .help = "Tries in all, if the fault is one that may pass (5)"},
-    {0},
+    {},
 };
 
 /* All of it is owned. */
 struct plan {
     char *code, *seed;
-    char *paths[FILES]; /* NULL for a file that this invite will not fill */
+    char *paths[FILES]; /* nullptr for a file that this invite will not fill */
 };
 
 /* What is in a small file, less a byte order mark and the white space around it. */
 static char *read_secret(FILE *file, const char *name, struct caucus_error *error)
 {
     char *text = g_malloc0(MAX_SECRET_BYTES + 2);
-    char *secret = NULL;
+    char *secret = nullptr;
     if (!file || fread(text, 1, MAX_SECRET_BYTES + 1, file) > MAX_SECRET_BYTES || ferror(file))
         fail(error, CAUCUS_INVALID, "cannot read %s: %s", name,
              file && !ferror(file) ? "it is too large" : g_strerror(errno));
@@ -65,19 +65,19 @@ static bool read_inputs(struct plan *plan, const char *code, const char *seed_pa
 {
     plan->code = g_str_equal(code, "-") ? read_secret(stdin, "stdin", error) : g_strdup(code);
     if (!plan->code || !seed_path)
-        return plan->code != NULL;
+        return plan->code != nullptr;
     FILE *file = fopen(seed_path, "rbe");
     plan->seed = read_secret(file, seed_path, error);
     if (file)
-        (void)fclose(file);
-    return plan->seed != NULL;
+        fclose(file);
+    return plan->seed != nullptr;
 }
 
 static bool reserve(struct plan *plan, enum file file, const struct redeem_options *chosen,
                     struct caucus_error *error)
 {
     static const char *const names[FILES] = {"agent.creds", "agent.seed", "operator.token"};
-    g_autofree char *usual = g_build_filename(g_get_home_dir(), ".nsed", names[file], NULL);
+    g_autofree char *usual = g_build_filename(g_get_home_dir(), ".nsed", names[file], nullptr);
     plan->paths[file] = secret_file_reserve(chosen->paths[file] ? chosen->paths[file] : usual,
                                             chosen->force, error);
     for (enum file other = CREDS; plan->paths[file] && other < file; other++) {
@@ -88,7 +88,7 @@ static bool reserve(struct plan *plan, enum file file, const struct redeem_optio
             return fail(error, CAUCUS_INVALID, "%s cannot be both a file and the folder of %s",
                         plan->paths[other], plan->paths[file]);
     }
-    return plan->paths[file] != NULL;
+    return plan->paths[file] != nullptr;
 }
 
 static bool make_plan(struct plan *plan, const char *code, const struct redeem_options *chosen,
@@ -106,7 +106,7 @@ static void append_variable(GString *out, const char *name, const char *value)
 {
     if (!value)
         return;
-    g_autoptr(GString) printable = g_string_new(NULL);
+    g_autoptr(GString) printable = g_string_new(nullptr);
     text_append_printable(printable, value);
     g_autofree char *quoted = g_shell_quote(printable->str);
     g_string_append_printf(out, "%s=%s\n", name, quoted);
@@ -122,17 +122,17 @@ static enum exit_code save(const struct plan *plan, const struct caucus_credenti
         if (!plan->paths[file] || !texts[file])
             continue;
         if (secret_file_write(plan->paths[file], texts[file], &error))
-            (void)fprintf(stderr, "Wrote %s\n", plan->paths[file]);
+            fprintf(stderr, "Wrote %s\n", plan->paths[file]);
         else
             code = cli_failure(&error);
     }
-    g_autoptr(GString) variables = g_string_new(NULL);
+    g_autoptr(GString) variables = g_string_new(nullptr);
     append_variable(variables, "SUBJECT_ID", credentials->agent_id);
     append_variable(variables, "NATS_URL", credentials->nats_url);
-    append_variable(variables, "NATS_CREDS", credentials->creds ? plan->paths[CREDS] : NULL);
+    append_variable(variables, "NATS_CREDS", credentials->creds ? plan->paths[CREDS] : nullptr);
     if (cli_print(variables) == EXIT_DONE)
         return code;
-    (void)fputs(variables->str, stderr); /* nothing else has the URL */
+    fputs(variables->str, stderr); /* nothing else has the URL */
     return EXIT_FAILED;
 }
 
@@ -146,8 +146,8 @@ static enum exit_code redeem(struct invocation *invocation)
         return cli_usage_error(
             invocation, "say which orchestrator issued the invite: pass --url, set ORCH_URL, "
                         "or set NSED_ENV=local for one on this machine");
-    struct plan plan = {0};
-    struct caucus_credentials credentials = {0};
+    struct plan plan = {};
+    struct caucus_credentials credentials = {};
     struct caucus_error error;
     bool redeemed =
         make_plan(&plan, invocation->arguments->pdata[0], chosen, &error) &&

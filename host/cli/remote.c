@@ -21,9 +21,10 @@ json_t *remote_ask(const struct invocation *invocation, const struct question *q
                    double timeout, struct caucus_error *error)
 {
     const struct caucus_config *config = invocation->config;
-    struct exchange exchange = {config_check(config, error) ? loop_new(error) : NULL, NULL, error};
+    struct exchange exchange = {config_check(config, error) ? loop_new(error) : nullptr, nullptr,
+                                error};
     if (!exchange.loop)
-        return NULL;
+        return nullptr;
     struct http_client *http = http_client_new(exchange.loop, config);
     struct client client = {exchange.loop, config, http, http, config->voting_token};
     if (client_ask(&client, question, timeout, on_answer, &exchange, error))
@@ -38,5 +39,5 @@ const char *remote_task_id(const struct invocation *invocation)
     if (invocation->arguments->len > 0 && text_is_id(invocation->arguments->pdata[0]))
         return invocation->arguments->pdata[0];
     cli_usage_error(invocation, "give the task's id");
-    return NULL;
+    return nullptr;
 }

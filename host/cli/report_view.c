@@ -24,7 +24,7 @@ static void clear_row(void *data)
     g_free(row->text);
 }
 
-static GArray *no_rows(void)
+static GArray *no_rows()
 {
     GArray *rows = g_array_new(FALSE, FALSE, sizeof(struct row));
     g_array_set_clear_func(rows, clear_row);
@@ -34,7 +34,7 @@ static GArray *no_rows(void)
 /* Printable, and short. The caller frees it. */
 static char *cell(const char *text)
 {
-    GString *out = g_string_new(NULL);
+    GString *out = g_string_new(nullptr);
     text_append_printable(out, text ? text : "?");
     if (g_utf8_strlen(out->str, -1) > MAX_CELL) {
         g_string_truncate(out, (size_t)(g_utf8_offset_to_pointer(out->str, MAX_CELL) - out->str));
@@ -75,7 +75,7 @@ static void append_rows(GString *out, const GArray *rows, size_t total, bool col
 
 static char *name_of(const char *option, const json_t *labels)
 {
-    const char *label = option ? json_text_at(labels, option) : NULL;
+    const char *label = option ? json_text_at(labels, option) : nullptr;
     if (!label || !*label || strcmp(label, option) == 0)
         return cell(option);
     g_autofree char *both = g_strdup_printf("%s (%s)", option, label);
@@ -93,7 +93,7 @@ static int winners_then_highest(const void *first, const void *second)
 
 static char *bar(double share, double number)
 {
-    GString *out = g_string_new(NULL);
+    GString *out = g_string_new(nullptr);
     int length = share > 0 ? (int)fmax(round(share * BAR_WIDTH), 1) : 0;
     for (int i = 0; i < length; i++)
         g_string_append(out, "█");
@@ -116,7 +116,7 @@ static void append_bars(GString *out, json_t *tally, const json_t *winners, cons
     json_object_foreach(tally, option, value) {
         if (!json_is_number(value))
             continue;
-        struct row row = {name_of(option, labels), NULL, json_number_value(value),
+        struct row row = {name_of(option, labels), nullptr, json_number_value(value),
                           g_hash_table_contains(won, option)};
         least = fmin(least, row.number);
         most = fmax(most, row.number);

@@ -12,7 +12,7 @@ static const struct option options[] = {
      .variable = "SUBJECT_ID"},
     {"fleet", OPTION_TEXT, offsetof(struct run_options, fleet), "FILE",
      .help = "Run the agents that this Lua file lists, in place of SCRIPT"},
-    {0},
+    {},
 };
 
 static bool add_agents(struct caucus_host *host, const struct invocation *invocation,
@@ -33,13 +33,13 @@ static bool add_agents(struct caucus_host *host, const struct invocation *invoca
 static void log_start(struct log *log, const struct invocation *invocation)
 {
     const struct run_options *chosen = invocation->options;
-    const char *script = chosen->fleet ? NULL : invocation->arguments->pdata[0];
+    const char *script = chosen->fleet ? nullptr : invocation->arguments->pdata[0];
     if (chosen->fleet)
-        log_write(log, CAUCUS_INFO, NULL, "running the fleet %s", chosen->fleet);
+        log_write(log, CAUCUS_INFO, nullptr, "running the fleet %s", chosen->fleet);
     else if (chosen->ids->len == 1)
         log_write(log, CAUCUS_INFO, chosen->ids->pdata[0], "running %s", script);
     else
-        log_write(log, CAUCUS_INFO, NULL, "running %s as %u agents", script, chosen->ids->len);
+        log_write(log, CAUCUS_INFO, nullptr, "running %s as %u agents", script, chosen->ids->len);
 }
 
 /* As opposed to a SUBJECT_ID that happens to be in the environment. */
@@ -67,7 +67,7 @@ static enum exit_code run(struct invocation *invocation)
     if (!chosen->fleet)
         invocation->config->threads = config_threads(invocation->config, chosen->ids->len);
     struct caucus_error error;
-    struct caucus_host *host = cli_host(invocation, NULL, NULL, &error);
+    struct caucus_host *host = cli_host(invocation, nullptr, nullptr, &error);
     bool ready = host && add_agents(host, invocation, &error);
     if (ready) {
         log_start(host->log, invocation);

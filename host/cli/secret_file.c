@@ -16,13 +16,13 @@ static bool fail_to_write(const char *path, enum caucus_code code, struct caucus
     return fail(error, code, "cannot write %s: %s", path, g_strerror(errno));
 }
 
-/* The name of a new file beside `path`, which the caller frees. NULL, with errno, on failure. */
+/* The name of a new file beside `path`, which the caller frees. nullptr, with errno, on failure. */
 static char *write_draft(const char *path, const char *text)
 {
-    g_autofree char *draft = g_strconcat(path, ".XXXXXX", NULL);
+    g_autofree char *draft = g_strconcat(path, ".XXXXXX", nullptr);
     int file = mkostemp(draft, O_CLOEXEC); /* its mode is 0600 */
     if (file < 0)
-        return NULL;
+        return nullptr;
     bool written = dprintf(file, "%s%s", text, g_str_has_suffix(text, "\n") ? "" : "\n") > 0 &&
                    fsync(file) == 0;
     int cause = errno;
@@ -30,7 +30,7 @@ static char *write_draft(const char *path, const char *text)
     if (!written)
         unlink(draft);
     errno = cause;
-    return written ? g_steal_pointer(&draft) : NULL;
+    return written ? g_steal_pointer(&draft) : nullptr;
 }
 
 static bool check_vacant(const char *path, bool replace, struct caucus_error *error)
@@ -50,13 +50,13 @@ char *secret_file_reserve(const char *path, bool replace, struct caucus_error *e
     g_autofree char *filler = g_strnfill(TRIAL_BYTES, ' ');
     char real[PATH_MAX];
     bool found = g_mkdir_with_parents(folder, S_IRWXU) == 0 && realpath(folder, real);
-    g_autofree char *draft = found ? write_draft(path, filler) : NULL;
+    g_autofree char *draft = found ? write_draft(path, filler) : nullptr;
     if (!draft) {
         fail_to_write(path, CAUCUS_INVALID, error);
-        return NULL;
+        return nullptr;
     }
     unlink(draft);
-    return check_vacant(path, replace, error) ? g_build_filename(real, name, NULL) : NULL;
+    return check_vacant(path, replace, error) ? g_build_filename(real, name, nullptr) : nullptr;
 }
 
 bool secret_file_write(const char *path, const char *text, struct caucus_error *error)

@@ -22,7 +22,8 @@ static const struct option options[] = {
      .help = "Delete a task this long after it is complete; by default, never"},
     {"tokens", OPTION_TEXT, FIELD(tokens), "FILE",
      .help = "Require bearer tokens: a subject's id and its token on each line"},
-    {"no-auth", OPTION_SWITCH, FIELD(no_auth), NULL, .help = "Serve other machines without tokens"},
+    {"no-auth", OPTION_SWITCH, FIELD(no_auth), nullptr,
+     .help = "Serve other machines without tokens"},
     {"allow-host", OPTION_LIST, FIELD(allowed_hosts), "NAME",
      .help = "Accept this name in Host and Origin, as from a proxy"},
     {"tls-cert", OPTION_TEXT, FIELD(certificate), "FILE",
@@ -33,7 +34,7 @@ static const struct option options[] = {
      .initial = "4096"},
     {"idle-timeout", OPTION_COUNT, FIELD(idle_seconds), "SECONDS",
      "Close a connection that is silent this long", .initial = "120"},
-    {0},
+    {},
 };
 
 /* Upstream's names count only if ours are not set. */
@@ -80,9 +81,9 @@ static enum exit_code serve(struct invocation *invocation)
 
     struct caucus_error error;
     struct caucus_host *host = configure(invocation->config, chosen, &error)
-                                   ? cli_host(invocation, NULL, NULL, &error)
-                                   : NULL;
-    struct service *service = host ? service_new(host, &settings, &error) : NULL;
+                                   ? cli_host(invocation, nullptr, nullptr, &error)
+                                   : nullptr;
+    struct service *service = host ? service_new(host, &settings, &error) : nullptr;
     enum exit_code code = service ? EXIT_DONE : cli_failure(&error);
     if (service)
         cli_run(host);

@@ -22,9 +22,9 @@ static const struct option options[] = {
              "ranked-pairs or stv"},
     {"seats", OPTION_COUNT, offsetof(struct tally_options, seats), "N",
      .help = "Seats for stv to fill (a report's, or 1)"},
-    {"json", OPTION_SWITCH, offsetof(struct tally_options, json), NULL,
+    {"json", OPTION_SWITCH, offsetof(struct tally_options, json), nullptr,
      .help = "Print the result as JSON"},
-    {0},
+    {},
 };
 
 static bool read_text(struct ballot_file *file, const char *text, struct caucus_error *error)
@@ -59,11 +59,11 @@ static json_t *count(struct ballot_file *file, const char *path, double seats,
 {
     const struct rule *rule = file->ballots->rule;
     if (!read_file(file, path, error) || !check_readable(file->ballots, error))
-        return NULL;
+        return nullptr;
     if (seats == 0)
         seats = file->seats && rule->fills_seats ? json_number_value(file->seats) : 1;
     if (!rule_check_seats(rule, seats, error))
-        return NULL;
+        return nullptr;
     json_t *result = tally_count(file->ballots, (unsigned)seats);
     if (file->labels)
         json_object_set(result, "labels", file->labels);
@@ -110,7 +110,7 @@ static void append_warnings(GString *out, const json_t *result)
 
 static enum exit_code print_result(const json_t *result)
 {
-    g_autoptr(GString) out = g_string_new(NULL);
+    g_autoptr(GString) out = g_string_new(nullptr);
     g_string_append_printf(out, "%s, over %.15g votes", json_text_at(result, "rule"),
                            json_number_value(json_object_get(result, "total")));
     if (json_object_get(result, "quota"))

@@ -23,21 +23,17 @@ struct task_options {
 };
 
 #define JSON_OPTION                                                                                \
-    {                                                                                              \
-        "json", OPTION_SWITCH, offsetof(struct task_options, json), .help = "Print JSON"           \
-    }
+    {"json", OPTION_SWITCH, offsetof(struct task_options, json), .help = "Print JSON"}
 #define TIMEOUT_OPTION(seconds, words)                                                             \
-    {                                                                                              \
-        "timeout", OPTION_PERIOD, offsetof(struct task_options, timeout), "SECONDS", words,        \
-            .initial = (seconds)                                                                   \
-    }
+    {"timeout", OPTION_PERIOD, offsetof(struct task_options, timeout),                             \
+     "SECONDS", words,         .initial = (seconds)}
 
 static const struct option list_options[] = {
     {"status", OPTION_TEXT, offsetof(struct task_options, status), "STATUS",
      .help = "Only tasks that are scheduled, started or complete"},
     JSON_OPTION,
     TIMEOUT_OPTION(REMOTE_SECONDS, "How long to keep trying"),
-    {0},
+    {},
 };
 
 /* The same, less --status. */
@@ -45,8 +41,8 @@ static const struct option list_options[] = {
 
 static const struct option wait_options[] = {
     JSON_OPTION,
-    TIMEOUT_OPTION(NULL, "Give up after this long (never)"),
-    {0},
+    TIMEOUT_OPTION(nullptr, "Give up after this long (never)"),
+    {},
 };
 
 static const char *only_task_id(const struct invocation *invocation)
@@ -54,7 +50,7 @@ static const char *only_task_id(const struct invocation *invocation)
     if (invocation->arguments->len <= 1)
         return remote_task_id(invocation);
     cli_usage_error(invocation, "give one task's id");
-    return NULL;
+    return nullptr;
 }
 
 static json_t *ask_about(const struct invocation *invocation, enum route route, double timeout,
@@ -109,7 +105,7 @@ static void sort_tasks(json_t *tasks)
 
 static enum exit_code list(struct invocation *invocation)
 {
-    static const char *const statuses[] = {"scheduled", "started", "complete", NULL};
+    static const char *const statuses[] = {"scheduled", "started", "complete", nullptr};
     const struct task_options *chosen = invocation->options;
     if (invocation->arguments->len > 0)
         return cli_usage_error(invocation, "it takes no arguments");
@@ -127,7 +123,7 @@ static enum exit_code list(struct invocation *invocation)
     if (chosen->json)
         return cli_print_json(tasks);
 
-    g_autoptr(GString) out = g_string_new(NULL);
+    g_autoptr(GString) out = g_string_new(nullptr);
     append_row(out, "TASK", "STATUS", "CREATED", "BY");
     for (size_t i = 0; i < json_array_size(tasks); i++) {
         const json_t *task = json_array_get(tasks, i);
@@ -150,7 +146,7 @@ static enum exit_code show_status(struct invocation *invocation)
     if (!status)
         return cli_failure(&error);
     json_auto_t *answer = json_pack("{s:O}", "status", status);
-    g_autoptr(GString) out = g_string_new(NULL);
+    g_autoptr(GString) out = g_string_new(nullptr);
     append_cell(out, status_text(status), 0);
     return chosen->json ? cli_print_json(answer) : cli_print(out);
 }
@@ -169,7 +165,7 @@ static enum exit_code print_report(const struct invocation *invocation, double t
     }
     if (chosen->json)
         return cli_print_json(report);
-    g_autoptr(GString) out = g_string_new(NULL);
+    g_autoptr(GString) out = g_string_new(nullptr);
     report_append(out, report, console_has_colour(stdout));
     return cli_print(out);
 }
@@ -226,7 +222,7 @@ static void show_progress(const struct invocation *invocation, const json_t *sta
         text_append_printable(out, status_text(status));
         append_turnout(out, bundle);
     }
-    (void)fputs(out->str, stderr);
+    fputs(out->str, stderr);
 }
 
 static bool await_completion(const struct invocation *invocation, double deadline,
@@ -238,7 +234,7 @@ static bool await_completion(const struct invocation *invocation, double deadlin
         json_auto_t *status =
             ask_about(invocation, ROUTE_STATUS, fmax(deadline - clock_steady(), 1), error);
         if (!status || strcmp(status_text(status), "complete") == 0)
-            return status != NULL;
+            return status != nullptr;
         show_progress(invocation, status, progress);
         if (clock_steady() >= deadline)
             return fail(error, CAUCUS_TIMEOUT, "timed out; the task's status is still %s",
@@ -260,16 +256,18 @@ static enum exit_code wait_for_report(struct invocation *invocation)
     struct caucus_error error;
     bool complete = await_completion(invocation, clock_steady() + timeout, &progress, &error);
     if (progress.on_terminal)
-        (void)fputs(CLEAR_LINE, stderr);
+        fputs(CLEAR_LINE, stderr);
     return complete ? print_report(invocation, fmax(timeout, 1)) : cli_failure(&error);
 }
 
 #define TASK_COMMAND(word, arguments, words, table, function)                                      \
-    {                                                                                              \
-        .name = "task " word, .usage = (arguments), .summary = (words),                            \
-        .groups = CONFIG_CLIENT | CONFIG_NETWORK, .options = (table),                              \
-        .options_size = sizeof(struct task_options), .run = (function)                             \
-    }
+    {.name = "task " word,                                                                         \
+     .usage = (arguments),                                                                         \
+     .summary = (words),                                                                           \
+     .groups = CONFIG_CLIENT | CONFIG_NETWORK,                                                     \
+     .options = (table),                                                                           \
+     .options_size = sizeof(struct task_options),                                                  \
+     .run = (function)}
 
 const struct command task_list_command = TASK_COMMAND(
     "list", "[--status STATUS] [--json]", "List a voting service's tasks", list_options, list);

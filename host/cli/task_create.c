@@ -34,12 +34,12 @@ static const struct option options[] = {
     {"json", OPTION_SWITCH, FIELD(json), .help = "Print JSON"},
     {"timeout", OPTION_PERIOD, FIELD(timeout), "SECONDS", "How long to keep trying",
      .initial = REMOTE_SECONDS},
-    {0},
+    {},
 };
 
 static json_t *id_list(const GPtrArray *ids)
 {
-    json_t *list = ids->len ? json_array() : NULL;
+    json_t *list = ids->len ? json_array() : nullptr;
     for (unsigned i = 0; i < ids->len; i++)
         json_array_append_new(list, json_lossy_string(ids->pdata[i]));
     return list;
@@ -47,7 +47,7 @@ static json_t *id_list(const GPtrArray *ids)
 
 static json_t *text_or_none(const char *text)
 {
-    return text ? json_lossy_string(text) : NULL;
+    return text ? json_lossy_string(text) : nullptr;
 }
 
 /* For task_for_peers. It has only what the flags gave. */
@@ -57,9 +57,9 @@ static json_t *plan_of(const struct create_options *chosen)
                      id_list(chosen->peers), "options", id_list(chosen->choices), "title",
                      text_or_none(chosen->title), "rule", text_or_none(chosen->rule), "tie_breaker",
                      text_or_none(chosen->tie_breaker), "seats",
-                     chosen->seats ? json_integer(chosen->seats) : NULL, "quorum",
-                     chosen->quorum ? json_integer(chosen->quorum) : NULL, "deadline",
-                     chosen->deadline > 0 ? json_real(chosen->deadline) : NULL);
+                     chosen->seats ? json_integer(chosen->seats) : nullptr, "quorum",
+                     chosen->quorum ? json_integer(chosen->quorum) : nullptr, "deadline",
+                     chosen->deadline > 0 ? json_real(chosen->deadline) : nullptr);
 }
 
 static json_t *payload_of(const struct invocation *invocation, struct caucus_error *error)
@@ -75,7 +75,7 @@ static json_t *payload_of(const struct invocation *invocation, struct caucus_err
         fail(error, CAUCUS_INVALID, "--id is not an id");
     else
         return task_for_peers(plan, chosen->id ? chosen->id : chosen->peers->pdata[0], error);
-    return NULL;
+    return nullptr;
 }
 
 static enum exit_code run(struct invocation *invocation)
@@ -92,7 +92,7 @@ static enum exit_code run(struct invocation *invocation)
         return cli_failure(&error);
 
     json_auto_t *answer = json_pack("{s:O}", "social_task_id", id);
-    g_autoptr(GString) line = g_string_new(NULL);
+    g_autoptr(GString) line = g_string_new(nullptr);
     text_append_printable(line, json_string_value(id));
     return chosen->json ? cli_print_json(answer) : cli_print(g_string_append_c(line, '\n'));
 }

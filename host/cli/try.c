@@ -14,7 +14,7 @@ static const struct option options[] = {
      .initial = REHEARSAL_AGENT},
     {"invite", OPTION_TEXT, offsetof(struct try_options, invite), "FILE",
      .help = "An invitation or a task, as JSON, in place of an election among three peers"},
-    {0},
+    {},
 };
 
 struct trial {
@@ -29,7 +29,7 @@ static void on_chosen(void *context, const struct call_result *result)
     struct trial *trial = context;
     struct call_result outcome = *result;
     struct caucus_error why;
-    g_autofree char *ballot = NULL;
+    g_autofree char *ballot = nullptr;
     if (!result->error && !ballot_from_result(result, trial->invitation.info, &ballot, &why))
         outcome.error = &why;
     if (outcome.error) {
@@ -45,15 +45,16 @@ static bool begin(struct trial *trial, struct caucus_host *host,
                   const struct invocation *invocation, struct caucus_error *error)
 {
     const struct try_options *chosen = invocation->options;
-    trial->agent = rehearsal_load(host, invocation->arguments->pdata[0], chosen->id, NULL, error);
+    trial->agent =
+        rehearsal_load(host, invocation->arguments->pdata[0], chosen->id, nullptr, error);
     if (!trial->agent)
         return false;
     trial->message = chosen->invite ? rehearsal_read_invitation(chosen->invite, error)
-                                    : rehearsal_plan_invitation(NULL, chosen->id, error);
+                                    : rehearsal_plan_invitation(nullptr, chosen->id, error);
     if (!trial->message || !notice_read(trial->message, &trial->invitation, error))
         return false;
     agent_start(trial->agent);
-    return rehearsal_choose(trial->agent, &trial->invitation, on_chosen, trial, error) != NULL;
+    return rehearsal_choose(trial->agent, &trial->invitation, on_chosen, trial, error) != nullptr;
 }
 
 static enum exit_code try_script(struct invocation *invocation)
@@ -65,7 +66,7 @@ static enum exit_code try_script(struct invocation *invocation)
 
     struct caucus_error error;
     struct trial trial = {.code = EXIT_FAILED};
-    struct caucus_host *host = cli_host(invocation, NULL, NULL, &error);
+    struct caucus_host *host = cli_host(invocation, nullptr, nullptr, &error);
     bool begun = host && begin(&trial, host, invocation, &error);
     if (begun)
         cli_run(host);

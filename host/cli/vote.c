@@ -30,7 +30,7 @@ static const struct option options[] = {
     {"json", OPTION_SWITCH, FIELD(json), .help = "Print the service's answer"},
     {"timeout", OPTION_PERIOD, FIELD(timeout), "SECONDS", "How long to keep trying",
      .initial = REMOTE_SECONDS},
-    {0},
+    {},
 };
 
 /* The ballot */
@@ -40,12 +40,12 @@ static json_t *from_scores(const GPtrArray *pairs, struct caucus_error *error)
     json_auto_t *scores = json_object();
     for (unsigned i = 0; i < pairs->len; i++) {
         const char *pair = pairs->pdata[i], *equals = strrchr(pair, '=');
-        json_auto_t *score = json_parse(equals + 1, strlen(equals + 1), NULL);
+        json_auto_t *score = json_parse(equals + 1, strlen(equals + 1), nullptr);
         if (!json_is_number(score) ||
             json_object_setn(scores, pair, (size_t)(equals - pair), score) != 0 ||
             json_object_size(scores) != i + 1) {
             fail(error, CAUCUS_INVALID, "--score %s: give each option one number", pair);
-            return NULL;
+            return nullptr;
         }
     }
     return json_pack("{s:O}", "scores", scores);
@@ -57,7 +57,7 @@ static json_t *from_words(const GPtrArray *words, bool approve, struct caucus_er
     for (unsigned i = 1; i < words->len; i++) {
         if (json_array_has(ids, words->pdata[i])) {
             fail(error, CAUCUS_INVALID, "option '%s' appears twice", (char *)words->pdata[i]);
-            return NULL;
+            return nullptr;
         }
         json_array_append_new(ids, json_lossy_string(words->pdata[i]));
     }
@@ -65,7 +65,7 @@ static json_t *from_words(const GPtrArray *words, bool approve, struct caucus_er
         return json_pack("{s:O}", "approved", ids);
     /* The first choice goes along with a ranking, for a rule that reads nothing else. */
     return json_pack("{s:O, s:O*}", "selected_option", json_array_get(ids, 0), "ranking",
-                     json_array_size(ids) > 1 ? ids : NULL);
+                     json_array_size(ids) > 1 ? ids : nullptr);
 }
 
 static json_t *choice_of(const struct invocation *invocation, struct caucus_error *error)
@@ -88,7 +88,7 @@ static const struct rule *checking_rule(const json_t *bundle)
         json_pack("{s:O*}", "evaluation_spec", json_object_get(bundle, "evaluation_input"));
     const char *id = hook_id(election, HOOK_CHECK);
     g_autofree char *name = hook_name(id ? id : "");
-    return rule_find(strcmp(name, "vote-option-is-valid") == 0 ? "plurality" : name, NULL);
+    return rule_find(strcmp(name, "vote-option-is-valid") == 0 ? "plurality" : name, nullptr);
 }
 
 static bool check_range(const json_t *choice, const json_t *bundle, struct caucus_error *error)
@@ -126,20 +126,20 @@ static char *checked_ballot(const struct invocation *invocation, const json_t *c
 {
     const struct vote_options *chosen = invocation->options;
     if (chosen->unchecked)
-        return ballot_from_choice(choice, NULL, error);
+        return ballot_from_choice(choice, nullptr, error);
     struct question question = {ROUTE_BUNDLE, .subject = invocation->arguments->pdata[0],
                                 .brief = true};
     json_auto_t *bundle = remote_ask(invocation, &question, chosen->timeout, error);
     if (!bundle)
-        return NULL;
+        return nullptr;
     if (g_strcmp0(json_text_at(json_object_get(bundle, "task"), "status"), "complete") == 0) {
         fail(error, CAUCUS_REFUSED, "the task is complete, and takes no more votes");
-        return NULL;
+        return nullptr;
     }
     const json_t *spec = json_object_get(bundle, "subject_spec");
     g_autofree char *ballot =
         ballot_from_choice(choice, json_object_get(spec, "voting_options_map"), error);
-    return ballot && check_kind(choice, bundle, error) ? g_steal_pointer(&ballot) : NULL;
+    return ballot && check_kind(choice, bundle, error) ? g_steal_pointer(&ballot) : nullptr;
 }
 
 /* Sending it */
@@ -148,10 +148,10 @@ static json_t *send_vote(const struct invocation *invocation, struct caucus_erro
 {
     const struct vote_options *chosen = invocation->options;
     json_auto_t *choice = choice_of(invocation, error);
-    g_autofree char *ballot = choice ? checked_ballot(invocation, choice, error) : NULL;
+    g_autofree char *ballot = choice ? checked_ballot(invocation, choice, error) : nullptr;
     if (!ballot)
-        return NULL;
-    g_autoptr(GString) body = g_string_new(NULL);
+        return nullptr;
+    g_autoptr(GString) body = g_string_new(nullptr);
     struct vote_id id = vote_id_new();
     vote_write(body, id.text, invocation->arguments->pdata[0], chosen->id, ballot);
     return remote_ask(invocation, &(struct question){ROUTE_VOTE, .body = body->str},
@@ -181,7 +181,7 @@ static enum exit_code run(struct invocation *invocation)
     if (!text_is_id(chosen->id))
         return cli_usage_error(invocation, "the voter needs an id: set SUBJECT_ID or pass --id");
     bool listed = invocation->arguments->len > 1 || chosen->approve;
-    if (listed + (chosen->scores->len > 0) + (chosen->data != NULL) != 1)
+    if (listed + (chosen->scores->len > 0) + (chosen->data != nullptr) != 1)
         return cli_usage_error(invocation, "give one ballot: options, --score or --data");
     struct caucus_error error;
     json_auto_t *answer = send_vote(invocation, &error);

@@ -12,14 +12,15 @@
 #include "core/text.h"
 
 /* A version that lacks a handler of the one before may be a file that is half written. */
-static const double LOST_HANDLER_SECONDS = 2;
-static const double REQUEST_GRACE_SECONDS = 1, REQUEST_CHECK_SECONDS = 0.005;
+constexpr double LOST_HANDLER_SECONDS = 2;
+constexpr double REQUEST_GRACE_SECONDS = 1;
+constexpr double REQUEST_CHECK_SECONDS = 0.005;
 /* A top level cannot be paused, so an endless one must not be run for each of a thousand agents. */
 enum { MOST_OVERRUNS = 2 };
 
 static const struct capability *const *capabilities_of(const struct agent *agent)
 {
-    static const struct capability *const none[] = {NULL};
+    static const struct capability *const none[] = {nullptr};
     return agent->bare ? none : capabilities;
 }
 
@@ -40,7 +41,7 @@ static enum caucus_level level_for(const struct agent *agent, enum caucus_level 
 {
     unsigned count = program_count_complaint(agent->program, agent->id, message);
     if (count == 2 && level == CAUCUS_ERROR)
-        log_write(agent->worker->log, level, NULL,
+        log_write(agent->worker->log, level, nullptr,
                   "other agents of %s have the same failure; --log-level debug lists them",
                   program_name(agent->program));
     return count == 1 ? level : CAUCUS_DEBUG;
@@ -54,7 +55,7 @@ void agent_log_of_script(const struct agent *agent, enum caucus_level level, con
     g_autofree char *message = g_strdup_vprintf(format, arguments);
     va_end(arguments);
     log_emit(agent->worker->log, (struct caucus_log_record){level_for(agent, level, message),
-                                                            agent->id, message, NULL});
+                                                            agent->id, message, nullptr});
 }
 
 void agent_log_repeated_failure(const struct agent *agent, struct log_quota *quota,
@@ -70,7 +71,7 @@ void agent_log_repeated_failure(const struct agent *agent, struct log_quota *quo
 void agent_log_failure(const struct agent *agent, const char *what,
                        const struct call_result *result)
 {
-    agent_log_repeated_failure(agent, &(struct log_quota){0}, what, result);
+    agent_log_repeated_failure(agent, &(struct log_quota){}, what, result);
 }
 
 /* Loading */
@@ -101,20 +102,20 @@ static struct script *load_version(struct agent *agent, struct caucus_error *err
     if (program_overruns(agent->program, 0) >= MOST_OVERRUNS) {
         fail(error, CAUCUS_LIMIT, "the top level of %s has passed a limit in other agents",
              program_name(agent->program));
-        return NULL;
+        return nullptr;
     }
     struct caucus_error why;
     struct script *script = script_load(agent, &why, traceback);
     if (!script) {
         program_overruns(agent->program, why.code == CAUCUS_LIMIT);
         fail(error, why.code, "%s", why.message);
-        return NULL;
+        return nullptr;
     }
     script_warn_of_typos(script);
     if (has_a_handler(agent, script, error) && (agent->bare || agent_admits(agent, script, error)))
         return script;
     script_free(script);
-    return NULL;
+    return nullptr;
 }
 
 /* Starting and retiring versions */
@@ -123,7 +124,7 @@ static struct call *call_with_reason(struct agent *agent, struct call_request re
                                      const char *reason, call_done *done)
 {
     if (!script_has(agent->script, request.handler))
-        return NULL;
+        return nullptr;
     json_auto_t *argument = json_string(reason);
     request.arguments[0] = argument;
     return script_call(agent->script, &request, done, agent);
@@ -142,7 +143,7 @@ static void start_version(struct agent *agent)
     agent->script_started = true;
     agent->worker->counts.starting -= agent->version == 1;
     call_with_reason(agent, (struct call_request){"on_start", .background = true, .first = true},
-                     reason, NULL);
+                     reason, nullptr);
     script_start(agent->script);
     for (const struct capability *const *each = capabilities_of(agent); *each; each++)
         if ((*each)->start && !agent_stopping(agent))
@@ -155,7 +156,7 @@ static void on_farewell_done(void *context, const struct call_result *result)
     struct agent *agent = context;
     if (result->error)
         agent_log_failure(agent, "on_stop failed", result);
-    agent->farewell = NULL;
+    agent->farewell = nullptr;
     agent_review(agent);
 }
 
@@ -186,12 +187,12 @@ static const char *lost_handler(const struct agent *agent, const struct script *
     for (const char *const *name = agent->handlers; *name; name++)
         if (script_has(agent->script, *name) && !script_has(fresh, *name))
             return *name;
-    return NULL;
+    return nullptr;
 }
 
 static void set_rejection(struct agent *agent, const char *message)
 {
-    agent->worker->counts.outdated += (message != NULL) - (agent->rejection != NULL);
+    agent->worker->counts.outdated += (message != nullptr) - (agent->rejection != nullptr);
     g_free(agent->rejection);
     agent->rejection = g_strdup(message);
 }
@@ -212,7 +213,7 @@ static void reload(struct agent *agent)
     timer_stop(agent->worker->loop, &agent->patience);
 
     struct caucus_error why;
-    g_autofree char *traceback = NULL;
+    g_autofree char *traceback = nullptr;
     struct script *fresh = load_version(agent, &why, &traceback);
     if (!fresh) {
         reject(agent, &why, traceback);
@@ -236,7 +237,7 @@ static void reload(struct agent *agent)
     agent->version++;
     tell_of_acceptance(agent);
     agent->worker->counts.reloads++;
-    set_rejection(agent, NULL);
+    set_rejection(agent, nullptr);
     log_write(agent->worker->log, CAUCUS_INFO, agent->id, "reloaded %s (version %u)",
               program_name(agent->program), agent->version);
     agent_review(agent);
@@ -391,7 +392,7 @@ struct agent *agent_new(struct worker *worker, const struct agent_spec *spec,
         fail(error, CAUCUS_INVALID,
              "an agent's id must be 1 to %d bytes of UTF-8, with no control characters",
              MAX_ID_BYTES);
-        return NULL;
+        return nullptr;
     }
     log_hide(worker->log, spec->token);
     secrets_add_token(worker->host->secrets, spec->token);
@@ -412,14 +413,14 @@ struct agent *agent_new(struct worker *worker, const struct agent_spec *spec,
     worker_adopt(worker, agent);
     worker->counts.starting++;
 
-    g_autofree char *traceback = NULL;
+    g_autofree char *traceback = nullptr;
     agent->script = load_version(agent, error, &traceback);
     if (agent->script && (agent->bare || store_claim(agent, error)))
         return agent;
     if (traceback && error)
         fail(error, error->code, "%s\n%s", error->message, traceback);
     agent_free(agent);
-    return NULL;
+    return nullptr;
 }
 
 void agent_free(struct agent *agent)
@@ -431,7 +432,7 @@ void agent_free(struct agent *agent)
         script_free(old->data);
     g_slist_free(agent->old_scripts);
     script_free(agent->script);
-    agent->script = NULL;
+    agent->script = nullptr;
     parts_clear(&agent->parts);
 
     job_cancel(worker->loop, &agent->review);
@@ -440,7 +441,7 @@ void agent_free(struct agent *agent)
     program_unref(agent->program);
     json_decref(agent->settings);
     worker->counts.starting -= agent->version == 1 && !agent->script_started;
-    set_rejection(agent, NULL);
+    set_rejection(agent, nullptr);
     g_free(agent->token);
     g_free(agent->id);
     g_free(agent);

@@ -17,17 +17,17 @@ enum agent_state {
 struct agent {
     struct worker *worker;
     char *id;
-    char *token; /* NULL if it has none of its own */
+    char *token; /* nullptr if it has none of its own */
     json_t *settings;
     struct program *program;
-    const char *const *handlers; /* the names that a script may define; ends in NULL */
+    const char *const *handlers; /* the names that a script may define; ends in nullptr */
     bool bare;
-    struct fleet_inputs *inputs; /* NULL unless its script is a fleet file */
+    struct fleet_inputs *inputs; /* nullptr unless its script is a fleet file */
 
     enum agent_state state;
     struct script *script; /* the version that takes new calls */
     unsigned version;      /* counts those accepted, from 1 */
-    char *rejection;       /* why the newest was not, or NULL */
+    char *rejection;       /* why the newest was not, or nullptr */
     struct parts parts;
 
     /* Private. */

@@ -7,9 +7,9 @@ struct backoff {
 };
 
 /* For requests and reconnects. */
-#define BACKOFF_NETWORK ((struct backoff){0.02, 5})
+constexpr struct backoff BACKOFF_NETWORK = {0.02, 5};
 /* For a script's handler, whose fix usually comes as a reload. */
-#define BACKOFF_HANDLER ((struct backoff){2, 300})
+constexpr struct backoff BACKOFF_HANDLER = {2, 300};
 
 /* The wait after `failures` (1 or more) failures in a row: between half of the step and all of it,
  * so that clients which failed together do not return together. */

@@ -9,9 +9,10 @@ struct script;
 struct survey;
 struct worker;
 
-/* The functions run on the agent's worker, for every agent that is not bare. Each may be NULL. */
+/* The functions run on the agent's worker, for every agent that is not bare. Each may be nullptr.
+ */
 struct capability {
-    const char *const *handlers; /* ends in NULL */
+    const char *const *handlers; /* ends in nullptr */
     /* The exception: runs once, in caucus_new, which fails if this does. */
     bool (*open)(struct worker *first, struct caucus_error *error);
     /* Refuses a version whose handlers need a setting that is missing. Has no effect. */
@@ -35,5 +36,5 @@ struct capability {
     void (*describe_agent)(struct agent *agent, struct survey *survey);
 };
 
-/* Ends in NULL. */
+/* Ends in nullptr. */
 extern const struct capability *const capabilities[];

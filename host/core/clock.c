@@ -5,19 +5,19 @@
 
 #include <glib.h>
 
-double clock_steady(void)
+double clock_steady()
 {
     return (double)g_get_monotonic_time() / G_USEC_PER_SEC;
 }
 
-double clock_thread_cpu(void)
+double clock_thread_cpu()
 {
     struct timespec used;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
     return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
 }
 
-double clock_wall(void)
+double clock_wall()
 {
     return (double)g_get_real_time() / G_USEC_PER_SEC;
 }

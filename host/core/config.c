@@ -9,7 +9,7 @@
 
 enum { MAX_THREADS = 256, AGENTS_PER_THREAD = 500, MAX_AUTOMATIC_THREADS = 8 };
 
-struct caucus_config *caucus_config_new(void)
+struct caucus_config *caucus_config_new()
 {
     struct caucus_config *config = g_new0(struct caucus_config, 1);
     options_init(config_options, config);
@@ -125,8 +125,8 @@ struct nats_access config_voting_nats(const struct caucus_config *config)
 
 char *config_state_path(const struct caucus_config *config)
 {
-    return config->state_dir ? g_canonicalize_filename(config->state_dir, NULL)
-                             : g_build_filename(g_get_user_state_dir(), "caucus", NULL);
+    return config->state_dir ? g_canonicalize_filename(config->state_dir, nullptr)
+                             : g_build_filename(g_get_user_state_dir(), "caucus", nullptr);
 }
 
 char *config_state_dir(const struct caucus_config *config, struct caucus_error *error)
@@ -135,5 +135,5 @@ char *config_state_dir(const struct caucus_config *config, struct caucus_error *
     if (g_mkdir_with_parents(folder, 0700) == 0)
         return g_steal_pointer(&folder);
     fail(error, CAUCUS_INVALID, "--state-dir: cannot create %s: %s", folder, g_strerror(errno));
-    return NULL;
+    return nullptr;
 }

@@ -21,7 +21,7 @@ enum config_group {
     CONFIG_STATUS = 1 << 15,
 };
 
-/* What it takes to reach one NATS server. Credentials are NULL unless meant for that server. */
+/* What it takes to reach one NATS server. Credentials are nullptr unless meant for that server. */
 struct nats_access {
     const struct url *url;
     const char *token, *user, *password, *creds_file;
@@ -82,10 +82,11 @@ unsigned config_threads(const struct caucus_config *config, unsigned agents);
 
 enum service_part { SERVICE_SUBMISSION, SERVICE_INTAKE, SERVICE_QUERY };
 
-/* NULL if not set, with a message that names the variable. */
+/* nullptr if not set, with a message that names the variable. */
 const struct url *config_service_url(const struct caucus_config *config, enum service_part part,
                                      struct caucus_error *error);
-/* NATS_URL, and the server for voting. `url` is NULL if there is none. Both borrow from `config`.
+/* NATS_URL, and the server for voting. `url` is nullptr if there is none. Both borrow from
+ * `config`.
  */
 struct nats_access config_nats(const struct caucus_config *config);
 struct nats_access config_voting_nats(const struct caucus_config *config);

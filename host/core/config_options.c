@@ -1,10 +1,10 @@
 /* The one table of the host's settings: flags, variables, defaults and help all come from it. */
 #include "core/config.h"
 
-static const char *const http[] = {"http", "https", NULL};
-static const char *const redis[] = {"redis", "rediss", NULL};
-static const char *const amqp[] = {"amqp", "amqps", NULL};
-static const char *const nats[] = {"nats", "tls", NULL};
+static const char *const http[] = {"http", "https", nullptr};
+static const char *const redis[] = {"redis", "rediss", nullptr};
+static const char *const amqp[] = {"amqp", "amqps", nullptr};
+static const char *const nats[] = {"nats", "tls", nullptr};
 
 #define FIELD(name) offsetof(struct caucus_config, name)
 
@@ -77,7 +77,7 @@ const struct option config_options[] = {
     {"state-dir", OPTION_TEXT, FIELD(state_dir), "DIR",
      "Where state is kept ($XDG_STATE_HOME/caucus)", .variable = "STATE_DIRECTORY",
      .groups = CONFIG_STATE},
-    {"throwaway-state", OPTION_SWITCH, FIELD(throwaway_state), NULL,
+    {"throwaway-state", OPTION_SWITCH, FIELD(throwaway_state), nullptr,
      "Keep state in memory, so that a restart forgets everything", .groups = CONFIG_STATE},
 
     {"threads", OPTION_COUNT, FIELD(threads), "N",
@@ -117,10 +117,10 @@ const struct option config_options[] = {
      .groups = CONFIG_SCRIPTS},
     {"allow-read", OPTION_LIST, FIELD(allow_read), "DIR", "Let scripts read in this folder",
      .groups = CONFIG_SCRIPTS},
-    {"trusted", OPTION_SWITCH, FIELD(trusted), NULL,
+    {"trusted", OPTION_SWITCH, FIELD(trusted), nullptr,
      "Give scripts all of Lua's library, and any file or program", .groups = CONFIG_SCRIPTS},
 
     {"log-level", OPTION_CHOICE, FIELD(log_level), "LEVEL", "Least level to log", .initial = "info",
      .choices = log_level_names, .groups = CONFIG_LOG},
-    {0},
+    {},
 };

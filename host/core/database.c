@@ -40,7 +40,7 @@ static sqlite3_stmt *prepared(struct database *database, const char *sql)
     sqlite3_stmt *statement = g_hash_table_lookup(database->statements, sql);
     if (statement)
         return statement;
-    sqlite3_prepare_v3(database->handle, sql, -1, SQLITE_PREPARE_PERSISTENT, &statement, NULL);
+    sqlite3_prepare_v3(database->handle, sql, -1, SQLITE_PREPARE_PERSISTENT, &statement, nullptr);
     if (statement)
         g_hash_table_insert(database->statements, (void *)sql, statement);
     else
@@ -103,7 +103,7 @@ bool database_run(struct database *database, const char *sql, const char *types,
 
 static bool execute(struct database *database, const char *sql)
 {
-    return sqlite3_exec(database->handle, sql, NULL, NULL, NULL) == SQLITE_OK ||
+    return sqlite3_exec(database->handle, sql, nullptr, nullptr, nullptr) == SQLITE_OK ||
            note_failure(database);
 }
 
@@ -154,8 +154,8 @@ static bool use_write_ahead_log(struct database *database)
 {
     double deadline = clock_steady() + BUSY_SECONDS;
     int status;
-    while ((status = sqlite3_exec(database->handle, "PRAGMA journal_mode = WAL", NULL, NULL,
-                                  NULL)) == SQLITE_BUSY &&
+    while ((status = sqlite3_exec(database->handle, "PRAGMA journal_mode = WAL", nullptr, nullptr,
+                                  nullptr)) == SQLITE_BUSY &&
            clock_steady() < deadline)
         sqlite3_sleep(1);
     return status == SQLITE_OK || note_failure(database);
@@ -186,9 +186,9 @@ static struct database *connect_to(const char *path)
 {
     struct database *database = g_new0(struct database, 1);
     database->name = g_strdup(path ? path : ":memory:");
-    database->statements = g_hash_table_new_full(NULL, NULL, NULL, finalize);
+    database->statements = g_hash_table_new_full(nullptr, nullptr, nullptr, finalize);
     if (sqlite3_open_v2(database->name, &database->handle,
-                        SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL) == SQLITE_OK)
+                        SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nullptr) == SQLITE_OK)
         sqlite3_busy_timeout(database->handle, BUSY_SECONDS * 1000);
     else
         note_failure(database);
@@ -206,7 +206,7 @@ static struct database *unless_failed(struct database *database, struct caucus_e
     if (!database_failed(database, error))
         return database;
     database_close(database);
-    return NULL;
+    return nullptr;
 }
 
 struct database *database_open(const char *path, const struct schema *schema,
@@ -216,13 +216,13 @@ struct database *database_open(const char *path, const struct schema *schema,
      * another connection of this process holds on the file. */
     if (path && mknod(path, S_IFREG | 0600, 0) < 0 && errno != EEXIST) {
         fail(error, CAUCUS_STORAGE, "cannot create %s: %s", path, g_strerror(errno));
-        return NULL;
+        return nullptr;
     }
     struct database *database = connect_to(path);
-    sqlite3_db_config(database->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    sqlite3_db_config(database->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
     int version = inspect(database, schema);
     if (version >= 0) {
-        sqlite3_db_config(database->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
+        sqlite3_db_config(database->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, nullptr);
         set_durability(database, schema);
         if (version < latest_version(schema))
             migrate(database, schema);

@@ -11,7 +11,8 @@
 struct schema {
     const char *name; /* for messages, such as "journal" */
     int application_id;
-    /* SQL that takes version N to N + 1, from an empty file; ends in NULL. Append, never edit. */
+    /* SQL that takes version N to N + 1, from an empty file; ends in nullptr. Append, never edit.
+     */
     const char *const *migrations;
     bool survives_power_loss; /* a commit waits for the disk; otherwise for the kernel only */
 };
@@ -19,22 +20,22 @@ struct schema {
 struct database;
 
 /* Creates the file, private to the user, or checks and migrates it. A file that is damaged, foreign
- * or newer is refused by name and left as it is. A NULL `path` gives a database in memory. */
+ * or newer is refused by name and left as it is. A nullptr `path` gives a database in memory. */
 struct database *database_open(const char *path, const struct schema *schema,
                                struct caucus_error *error);
 /* One more connection to a file that database_open has accepted. */
 struct database *database_reopen(const char *path, const struct schema *schema,
                                  struct caucus_error *error);
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void database_close(struct database *database);
 sqlite3 *database_handle(struct database *database);
 
 /* Returns `sql`, a string that never moves, prepared once and bound to one argument per letter:
- *   i  int64_t      d  double      t  const char *, or NULL      b  const void *, size_t
- * Text and bytes are borrowed until the statement is reset. NULL if it cannot be prepared. */
+ *   i  int64_t      d  double      t  const char *, or nullptr      b  const void *, size_t
+ * Text and bytes are borrowed until the statement is reset. nullptr if it cannot be prepared. */
 sqlite3_stmt *database_query(struct database *database, const char *sql, const char *types, ...);
 /* Steps a query: true while it has a row. It resets itself at the end, and on an error, which
- * database_failed then reports; leaving earlier takes sqlite3_reset. Accepts NULL. */
+ * database_failed then reports; leaving earlier takes sqlite3_reset. Accepts nullptr. */
 bool database_row(struct database *database, sqlite3_stmt *query);
 /* database_query, run to its end. */
 bool database_run(struct database *database, const char *sql, const char *types, ...);

@@ -10,5 +10,5 @@ struct embedded_file {
 /* Sorted by path; ends with a zeroed entry. */
 extern const struct embedded_file embedded_files[];
 
-/* NULL if there is no such file. */
+/* nullptr if there is no such file. */
 const char *embedded_text(const char *path);

@@ -35,7 +35,7 @@ char *base64url_encode(const void *data, size_t length)
 GBytes *base64url_decode(const char *text, size_t length)
 {
     if (length % 4 == 1 || span(text, length, "-_") < length)
-        return NULL;
+        return nullptr;
     g_autofree char *padded =
         g_strdup_printf("%.*s%.*s", (int)length, text, (int)(-length % 4), "==");
     size_t size;
@@ -53,7 +53,7 @@ void hex_encode(char *out, const void *data, size_t length)
     *out = '\0';
 }
 
-struct random_id random_id(void)
+struct random_id random_id()
 {
     struct random_id id;
     unsigned char bytes[sizeof id.text / 2];

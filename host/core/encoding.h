@@ -1,8 +1,6 @@
 /* encoding.h: bytes as text. */
 #pragma once
 
-#include <stdbool.h>
-
 #include <glib.h>
 
 /* Whether `text` is standard, padded base64 with no white space. GLib's decoder does not check. */
@@ -12,7 +10,7 @@ bool base64_is_valid(const char *text, size_t length);
 size_t base64url_span(const char *text);
 /* The alphabet for URLs, with no padding. The caller frees what these return. */
 char *base64url_encode(const void *data, size_t length);
-/* NULL if `text` is anything else. */
+/* nullptr if `text` is anything else. */
 GBytes *base64url_decode(const char *text, size_t length);
 
 /* Writes `length` bytes as twice as many lower-case digits, and a NUL. */
@@ -22,4 +20,4 @@ void hex_encode(char *out, const void *data, size_t length);
 struct random_id {
     char text[33];
 };
-struct random_id random_id(void);
+struct random_id random_id();

@@ -22,7 +22,7 @@ const struct extension *extension_find(const struct caucus_host *host, const cha
     for (unsigned i = 0; i < host->extensions->len; i++)
         if (strcmp(((const struct extension *)host->extensions->pdata[i])->name, name) == 0)
             return host->extensions->pdata[i];
-    return NULL;
+    return nullptr;
 }
 
 bool caucus_add_module(struct caucus_host *host, const char *name,
@@ -55,7 +55,7 @@ bool caucus_add_module(struct caucus_host *host, const char *name,
 
 struct caucus_call {
     pthread_mutex_t lock; /* guards `loop` */
-    struct loop *loop;    /* NULL once abandoned */
+    struct loop *loop;    /* nullptr once abandoned */
     extension_done *done;
     void *context;
     json_t *value;
@@ -68,7 +68,7 @@ struct caucus_call *extension_call(struct agent *agent, const struct extension *
 {
     struct caucus_call *call = g_new(struct caucus_call, 1);
     *call = (struct caucus_call){.loop = agent->worker->loop, .done = done, .context = context};
-    pthread_mutex_init(&call->lock, NULL);
+    pthread_mutex_init(&call->lock, nullptr);
     function->run(extension->context, call, agent->id, arguments);
     return call;
 }
@@ -76,7 +76,7 @@ struct caucus_call *extension_call(struct agent *agent, const struct extension *
 void extension_abandon(struct caucus_call *call)
 {
     pthread_mutex_lock(&call->lock);
-    call->loop = NULL;
+    call->loop = nullptr;
     pthread_mutex_unlock(&call->lock);
 }
 
@@ -84,10 +84,10 @@ static void finish(void *data)
 {
     struct caucus_call *call = data;
     pthread_mutex_lock(&call->lock); /* also waits for the answering thread to let go */
-    bool wanted = call->loop != NULL;
+    bool wanted = call->loop != nullptr;
     pthread_mutex_unlock(&call->lock);
     if (wanted)
-        call->done(call->context, call->value, call->error.code ? &call->error : NULL);
+        call->done(call->context, call->value, call->error.code ? &call->error : nullptr);
     json_decref(call->value);
     pthread_mutex_destroy(&call->lock);
     g_free(call);

@@ -13,10 +13,10 @@ struct extension {
 };
 
 void extension_free(void *extension);
-/* NULL if the host has none of that name. */
+/* nullptr if the host has none of that name. */
 const struct extension *extension_find(const struct caucus_host *host, const char *name);
 
-/* `value` is borrowed, and NULL for no result or with an error. */
+/* `value` is borrowed, and nullptr for no result or with an error. */
 typedef void extension_done(void *context, json_t *value, const struct caucus_error *error);
 
 /* Runs the function, with a JSON array of `arguments`. `done` runs once, later, on the agent's

@@ -26,9 +26,9 @@ struct roll {
     struct caucus_error error;
 };
 
-static GHashTable *no_members(void)
+static GHashTable *no_members()
 {
-    return g_hash_table_new_full(g_str_hash, g_str_equal, NULL, agent_spec_free);
+    return g_hash_table_new_full(g_str_hash, g_str_equal, nullptr, agent_spec_free);
 }
 
 /* Reading */
@@ -36,12 +36,12 @@ static GHashTable *no_members(void)
 static json_t *run_file(struct fleet *fleet, struct fleet_inputs *inputs,
                         struct caucus_error *error)
 {
-    static const char *const no_handlers[] = {NULL};
+    static const char *const no_handlers[] = {nullptr};
     struct agent_spec spec = {"fleet", fleet->file, .bare = true, .handlers = no_handlers,
                               .inputs = inputs};
     struct agent *reader = agent_new(host_first_worker(fleet->host), &spec, error);
     if (!reader)
-        return NULL;
+        return nullptr;
     json_t *list = script_returned(reader->script, error);
     agent_free(reader);
     if (!list)
@@ -85,7 +85,7 @@ static json_t *evaluate(struct fleet *fleet, struct caucus_error *error)
 
 static bool check_entry(json_t *entry, struct caucus_error *error)
 {
-    static const char *const keys[] = {"id", "script", "settings", "token", NULL};
+    static const char *const keys[] = {"id", "script", "settings", "token", nullptr};
     if (!json_is_object(entry))
         return fail(error, CAUCUS_INVALID, "expected a table such as {id = ..., script = ...}");
     for (void *at = json_object_iter(entry); at; at = json_object_iter_next(entry, at))
@@ -108,8 +108,8 @@ static struct program *open_script(struct fleet *fleet, const char *script)
 {
     g_autofree char *folder = g_path_get_dirname(program_name(fleet->file));
     bool as_given = g_path_is_absolute(script) || strcmp(folder, ".") == 0;
-    g_autofree char *path = as_given ? g_strdup(script) : g_build_filename(folder, script, NULL);
-    return program_open(fleet->host->programs, path, NULL);
+    g_autofree char *path = as_given ? g_strdup(script) : g_build_filename(folder, script, nullptr);
+    return program_open(fleet->host->programs, path, nullptr);
 }
 
 /* Loads each script once that some agent does not run yet, so that a bad edit changes nothing. */
@@ -184,8 +184,8 @@ static void read_roll(void *data)
 
 static bool roll_read(struct roll *roll, struct fleet *fleet)
 {
-    *roll =
-        (struct roll){fleet, no_members(), g_ptr_array_new(), g_hash_table_new(NULL, NULL), {0}};
+    *roll = (struct roll){
+        fleet, no_members(), g_ptr_array_new(), g_hash_table_new(nullptr, nullptr), {}};
     g_ptr_array_set_size(fleet->refused, 0);
     worker_call(host_first_worker(fleet->host), read_roll, roll);
     return roll->error.code == CAUCUS_OK;
@@ -232,7 +232,7 @@ static void remove_member(void *data)
 static void post_order(struct fleet *fleet, void (*function)(void *), const struct agent_spec *spec)
 {
     struct order *order = g_new(struct order, 1);
-    *order = (struct order){host_worker_for(fleet->host, spec->id), agent_spec_copy(spec), NULL};
+    *order = (struct order){host_worker_for(fleet->host, spec->id), agent_spec_copy(spec), nullptr};
     loop_post(order->worker->loop, function, order);
 }
 
@@ -245,7 +245,7 @@ struct fleet *fleet_new(struct caucus_host *host, const char *path, struct caucu
 {
     struct fleet *fleet = g_new(struct fleet, 1);
     *fleet = (struct fleet){.host = host,
-                            .file = program_open(host->programs, path, NULL),
+                            .file = program_open(host->programs, path, nullptr),
                             .members = no_members(),
                             .refused = g_ptr_array_new_with_free_func(unref_program)};
     struct roll roll;
@@ -261,7 +261,7 @@ struct fleet *fleet_new(struct caucus_host *host, const char *path, struct caucu
         return fleet;
     fail(error, roll.error.code, "%s", roll.error.message);
     fleet_free(fleet);
-    return NULL;
+    return nullptr;
 }
 
 void fleet_review(struct fleet *fleet)
@@ -278,10 +278,10 @@ void fleet_review(struct fleet *fleet)
                 post_order(fleet, remove_member, spec);
         for (unsigned i = 0; i < roll.order->len; i++)
             post_order(fleet, ensure_member, roll.order->pdata[i]);
-        log_write(fleet->host->log, CAUCUS_INFO, NULL, "reloaded the fleet %s: %u agents",
+        log_write(fleet->host->log, CAUCUS_INFO, nullptr, "reloaded the fleet %s: %u agents",
                   program_name(fleet->file), roll.order->len);
     } else {
-        log_write(fleet->host->log, CAUCUS_ERROR, NULL, "the running fleet stays: %s",
+        log_write(fleet->host->log, CAUCUS_ERROR, nullptr, "the running fleet stays: %s",
                   roll.error.message);
     }
     roll_end(&roll, good);

@@ -10,11 +10,11 @@ struct fleet_inputs {
     GHashTable *files;     /* a set of paths */
 };
 
-struct fleet_inputs *fleet_inputs_new(void)
+struct fleet_inputs *fleet_inputs_new()
 {
     struct fleet_inputs *inputs = g_new(struct fleet_inputs, 1);
     inputs->variables = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    inputs->files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    inputs->files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr);
     return inputs;
 }
 
@@ -29,7 +29,7 @@ void fleet_inputs_note_variable(struct fleet_inputs *inputs, const char *name, c
 {
     /* These go into paths and labels, and every program expects to have them. */
     static const char *const common[] = {"HOME", "HOSTNAME", "LANG", "LOGNAME", "PATH",
-                                         "PWD",  "TMPDIR",   "TZ",   "USER",    NULL};
+                                         "PWD",  "TMPDIR",   "TZ",   "USER",    nullptr};
     if (!g_strv_contains(common, name) && !g_str_has_prefix(name, "XDG_"))
         g_hash_table_insert(inputs->variables, g_strdup(name), g_strstrip(g_strdup(value)));
 }
@@ -65,15 +65,15 @@ static bool went_into(const char *value, const GPtrArray *strings)
 /* Of all the inputs. */
 static char *join_texts(const struct fleet_inputs *inputs)
 {
-    GString *all = g_string_new(NULL);
+    GString *all = g_string_new(nullptr);
     GHashTableIter each;
     g_hash_table_iter_init(&each, inputs->variables);
-    for (void *value; g_hash_table_iter_next(&each, NULL, &value);)
+    for (void *value; g_hash_table_iter_next(&each, nullptr, &value);)
         g_string_append(all, value);
     g_hash_table_iter_init(&each, inputs->files);
-    for (void *path; g_hash_table_iter_next(&each, &path, NULL);) {
-        g_autofree char *text = NULL;
-        if (g_file_get_contents(path, &text, NULL, NULL))
+    for (void *path; g_hash_table_iter_next(&each, &path, nullptr);) {
+        g_autofree char *text = nullptr;
+        if (g_file_get_contents(path, &text, nullptr, nullptr))
             g_string_append(all, text);
     }
     return g_string_free(all, FALSE);
@@ -82,7 +82,7 @@ static char *join_texts(const struct fleet_inputs *inputs)
 /* A token that stands in no input was computed, and any variable may have gone into it. */
 static bool has_computed_token(const struct fleet_inputs *inputs, const GPtrArray *tokens)
 {
-    g_autofree char *texts = tokens->len ? join_texts(inputs) : NULL;
+    g_autofree char *texts = tokens->len ? join_texts(inputs) : nullptr;
     for (unsigned i = 0; i < tokens->len; i++)
         if (!strstr(texts, tokens->pdata[i]))
             return true;
@@ -98,7 +98,7 @@ void fleet_inputs_conceal(struct fleet_inputs *inputs, json_t *list, struct secr
     }
     for (unsigned i = 0; i < tokens->len; i++)
         secrets_add_token(secrets, tokens->pdata[i]);
-    g_ptr_array_extend(given, tokens, NULL, NULL);
+    g_ptr_array_extend(given, tokens, nullptr, nullptr);
     g_autoptr(GHashTable) whole = g_hash_table_new(g_str_hash, g_str_equal);
     for (unsigned i = 0; i < given->len; i++)
         g_hash_table_add(whole, given->pdata[i]);

@@ -5,7 +5,7 @@
 
 struct fleet_inputs;
 
-struct fleet_inputs *fleet_inputs_new(void);
+struct fleet_inputs *fleet_inputs_new();
 void fleet_inputs_free(struct fleet_inputs *inputs);
 
 void fleet_inputs_note_variable(struct fleet_inputs *inputs, const char *name, const char *value);
@@ -14,5 +14,5 @@ void fleet_inputs_note_file(struct fleet_inputs *inputs, const char *path);
  * setting. One that only steered the file stays open to the scripts. */
 void fleet_inputs_conceal(struct fleet_inputs *inputs, json_t *list, struct secrets *secrets);
 
-/* Appends the strings among the values of `settings`, which may be NULL. They are borrowed. */
+/* Appends the strings among the values of `settings`, which may be nullptr. They are borrowed. */
 void fleet_list_strings(json_t *settings, GPtrArray *strings);

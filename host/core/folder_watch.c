@@ -35,9 +35,8 @@ void folder_watch_free(struct folder_watch *watch)
     g_free(watch);
 }
 
-static void on_event(uv_fs_event_t *handle, const char *name, int events, int status)
+static void on_event(uv_fs_event_t *handle, const char *, int, int)
 {
-    (void)name, (void)events, (void)status;
     struct folder_watch *watch = handle->data;
     watch->stirred(watch->context);
 }
@@ -49,12 +48,12 @@ static void add_folders(GHashTable *folders, const char *path, int links_left)
         end = strchrnul(end, '/');
         g_autofree char *step = g_strndup(path, (size_t)(end - path));
         g_autofree char *folder = g_path_get_dirname(step);
-        g_autofree char *target = g_file_read_link(step, NULL);
+        g_autofree char *target = g_file_read_link(step, nullptr);
         if (target || !*end)
             g_hash_table_add(folders, g_strdup(folder));
         if (target && links_left > 0) {
             g_autofree char *rest =
-                g_build_filename(g_path_is_absolute(target) ? "/" : folder, target, end, NULL);
+                g_build_filename(g_path_is_absolute(target) ? "/" : folder, target, end, nullptr);
             add_folders(folders, rest, links_left - 1);
         }
         if (target || !*end)
@@ -64,7 +63,7 @@ static void add_folders(GHashTable *folders, const char *path, int links_left)
 
 void folder_watch_aim(struct folder_watch *watch, const GPtrArray *paths)
 {
-    g_autoptr(GHashTable) folders = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) folders = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr);
     for (unsigned i = 0; i < paths->len; i++)
         add_folders(folders, paths->pdata[i], MAX_LINKS);
 
@@ -73,7 +72,7 @@ void folder_watch_aim(struct folder_watch *watch, const GPtrArray *paths)
     watch->handles = g_ptr_array_new_with_free_func(close_handle);
     GHashTableIter each;
     g_hash_table_iter_init(&each, folders);
-    for (void *folder; g_hash_table_iter_next(&each, &folder, NULL);) {
+    for (void *folder; g_hash_table_iter_next(&each, &folder, nullptr);) {
         uv_fs_event_t *handle = g_new(uv_fs_event_t, 1);
         uv_fs_event_init(loop_uv(watch->loop), handle);
         handle->data = watch;

@@ -6,9 +6,8 @@
 
 /* Cards */
 
-static void *create_cards(void *worker)
+static void *create_cards(void *)
 {
-    (void)worker;
     return json_object();
 }
 
@@ -52,9 +51,8 @@ void history_note(struct worker *worker, const char *section, const char *id, js
 
 /* Deeds */
 
-static void *create_deed(void *agent)
+static void *create_deed(void *)
 {
-    (void)agent;
     return g_new0(struct deed, 1);
 }
 

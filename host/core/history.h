@@ -9,7 +9,7 @@ enum { HISTORY_PER_SECTION = 30 };
 /* Ask before making anything only to note it. */
 static inline bool history_kept(const struct worker *worker)
 {
-    return worker->config->status_address != NULL;
+    return worker->config->status_address != nullptr;
 }
 
 /* Adds `facts`, which it takes, to the card of `section` and `id` (see struct work). The page
@@ -19,7 +19,7 @@ static inline bool history_kept(const struct worker *worker)
 void history_note(struct worker *worker, const char *section, const char *id, json_t *facts);
 /* Whether that card lacks `fact`, so that a crowd of agents works it out only once. */
 bool history_lacks(struct worker *worker, const char *section, const char *id, const char *fact);
-/* Cards by id, by section; NULL if there are none. Borrowed. */
+/* Cards by id, by section; nullptr if there are none. Borrowed. */
 const json_t *history_cards(const struct worker *worker);
 
 /* The last thing of note that an agent did. */
@@ -30,5 +30,5 @@ struct deed {
 };
 
 void history_note_deed(struct agent *agent, bool bad, const char *format, ...) G_GNUC_PRINTF(3, 4);
-/* NULL if there is none. */
+/* nullptr if there is none. */
 const struct deed *history_deed(const struct agent *agent);

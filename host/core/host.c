@@ -14,7 +14,7 @@
 #include "core/state.h"
 #include "core/text.h"
 
-const char *caucus_version(void)
+const char *caucus_version()
 {
     return CAUCUS_VERSION;
 }
@@ -74,7 +74,7 @@ static void on_doorbell(uv_async_t *doorbell)
     }
 }
 
-static const char **list_handlers(void)
+static const char **list_handlers()
 {
     GPtrArray *names = g_ptr_array_new();
     for (const struct capability *const *each = capabilities; *each; each++)
@@ -82,7 +82,7 @@ static const char **list_handlers(void)
             g_ptr_array_add(names, (char *)*name);
     g_ptr_array_add(names, "on_start");
     g_ptr_array_add(names, "on_stop");
-    g_ptr_array_add(names, NULL);
+    g_ptr_array_add(names, nullptr);
     return (const char **)g_ptr_array_free(names, FALSE);
 }
 
@@ -113,11 +113,11 @@ struct caucus_host *caucus_new(struct caucus_config *config,
 {
     if (!config_check(config, error)) {
         caucus_config_free(config);
-        return NULL;
+        return nullptr;
     }
     struct caucus_host *host = g_new0(struct caucus_host, 1);
     host->config = config;
-    pthread_mutex_init(&host->parts_lock, NULL);
+    pthread_mutex_init(&host->parts_lock, nullptr);
     if (callbacks)
         host->callbacks = *callbacks;
     host->log = log_new(config->log_level, host->callbacks.log, host->callbacks.context);
@@ -130,18 +130,19 @@ struct caucus_host *caucus_new(struct caucus_config *config,
     host->workers = g_ptr_array_new();
     if (!host_make_room(host, 0, error)) {
         caucus_free(host);
-        return NULL;
+        return nullptr;
     }
 
     struct loop *loop = host_first_worker(host)->loop;
-    host->programs = programs_new(loop, config->fixed_scripts ? NULL : on_programs_changed, host);
+    host->programs =
+        programs_new(loop, config->fixed_scripts ? nullptr : on_programs_changed, host);
     host->doorbell = g_new(uv_async_t, 1);
     uv_async_init(loop_uv(loop), host->doorbell, on_doorbell);
     host->doorbell->data = host;
     for (const struct capability *const *each = capabilities; *each; each++) {
         if ((*each)->open && !(*each)->open(host_first_worker(host), error)) {
             caucus_free(host);
-            return NULL;
+            return nullptr;
         }
     }
     return host;
@@ -153,14 +154,14 @@ void caucus_free(struct caucus_host *host)
         return;
     if (host->in_background) {
         caucus_stop(host);
-        pthread_join(host->background, NULL);
+        pthread_join(host->background, nullptr);
     }
     g_ptr_array_unref(host->fleets);
     for (unsigned i = 0; i < host->workers->len; i++)
         worker_clear(host->workers->pdata[i]);
     if (host->programs) {
         programs_free(host->programs);
-        uv_close((uv_handle_t *)host->doorbell, NULL);
+        uv_close((uv_handle_t *)host->doorbell, nullptr);
     }
     for (unsigned i = 0; i < host->workers->len; i++)
         worker_free(host->workers->pdata[i]);
@@ -207,7 +208,7 @@ bool caucus_add_agent(struct caucus_host *host, const struct caucus_agent *agent
         return fail(error, CAUCUS_INVALID, "the token of %s is not ASCII with no spaces",
                     agent->id);
     json_auto_t *settings =
-        agent->settings ? json_parse(agent->settings, strlen(agent->settings), NULL) : NULL;
+        agent->settings ? json_parse(agent->settings, strlen(agent->settings), nullptr) : nullptr;
     if (agent->settings && !json_is_object(settings))
         return fail(error, CAUCUS_INVALID, "the settings of %s are not a JSON object", agent->id);
 
@@ -237,7 +238,7 @@ bool caucus_add_fleet(struct caucus_host *host, const char *path, struct caucus_
     struct fleet *fleet = fleet_new(host, path, error);
     if (fleet)
         g_ptr_array_add(host->fleets, fleet);
-    return fleet != NULL;
+    return fleet != nullptr;
 }
 
 /* Running */
@@ -245,7 +246,7 @@ bool caucus_add_fleet(struct caucus_host *host, const char *path, struct caucus_
 static pthread_t start_thread(void *(*function)(void *), void *data)
 {
     pthread_t thread;
-    int status = pthread_create(&thread, NULL, function, data);
+    int status = pthread_create(&thread, nullptr, function, data);
     if (status != 0) /* it is out of memory, in effect */
         g_error("cannot start a thread: %s", g_strerror(status));
     return thread;
@@ -254,7 +255,7 @@ static pthread_t start_thread(void *(*function)(void *), void *data)
 static void *run_worker(void *worker)
 {
     worker_run(worker);
-    return NULL;
+    return nullptr;
 }
 
 static void *run_host(void *data)
@@ -266,9 +267,9 @@ static void *run_host(void *data)
         threads[i] = start_thread(run_worker, host->workers->pdata[i]);
     worker_run(host_first_worker(host));
     for (unsigned i = 1; i < count; i++)
-        pthread_join(threads[i], NULL);
+        pthread_join(threads[i], nullptr);
     g_free(threads);
-    return NULL;
+    return nullptr;
 }
 
 static void begin(void *host)

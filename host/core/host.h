@@ -11,7 +11,7 @@ struct caucus_host {
     struct caucus_config *config;
     struct caucus_callbacks callbacks;
     struct log *log;
-    const char **handlers; /* every name that a script may define; ends in NULL */
+    const char **handlers; /* every name that a script may define; ends in nullptr */
     struct programs *programs;
     struct secrets *secrets;
     struct state *state;

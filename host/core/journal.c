@@ -14,13 +14,13 @@ enum {
     LOCK_COMPLAINT_FAILURES = 16,
 };
 
-static const double DEFERRAL_SECONDS = 0.05;
+constexpr double DEFERRAL_SECONDS = 0.05;
 static const struct backoff RETRY = {0.001, 0.25};
 
 struct checkpoint {
     uv_work_t work;
     struct state *state;
-    struct journal *journal; /* NULL once that is gone */
+    struct journal *journal; /* nullptr once that is gone */
 };
 
 struct journal {
@@ -44,22 +44,20 @@ static void run_checkpoint(uv_work_t *work)
     state_checkpoint(OWNER(work, struct checkpoint, work)->state);
 }
 
-static void end_checkpoint(uv_work_t *work, int status)
+static void end_checkpoint(uv_work_t *work, int)
 {
-    (void)status;
     struct checkpoint *checkpoint = OWNER(work, struct checkpoint, work);
     struct journal *journal = checkpoint->journal;
     g_free(checkpoint);
     if (!journal)
         return;
-    journal->checkpoint = NULL;
+    journal->checkpoint = nullptr;
     if (journal->log_pages > RESTART_PAGES) /* writes never pause, so finish the short rest here */
-        sqlite3_wal_checkpoint(database_handle(journal->database), NULL);
+        sqlite3_wal_checkpoint(database_handle(journal->database), nullptr);
 }
 
-static int on_log_grown(void *context, sqlite3 *handle, const char *name, int pages)
+static int on_log_grown(void *context, sqlite3 *, const char *, int pages)
 {
-    (void)handle, (void)name;
     struct journal *journal = context;
     journal->log_pages = pages;
     if (pages < journal->checkpointed_pages)
@@ -109,7 +107,7 @@ static bool commit(struct journal *journal, unsigned count, int lock_wait_ms,
         failed = database_failed(database, error);
     }
     if (failed && !sqlite3_get_autocommit(handle))
-        sqlite3_exec(handle, "ROLLBACK", NULL, NULL, NULL);
+        sqlite3_exec(handle, "ROLLBACK", nullptr, nullptr, nullptr);
     for (unsigned i = 0; i < count && !failed; i++)
         move(journal->unsaved.head->data, &journal->committed);
     return !failed;
@@ -122,9 +120,9 @@ static void note_failure(struct journal *journal, const struct caucus_error *why
     if (why->code == CAUCUS_OVERLOADED && journal->failures < LOCK_COMPLAINT_FAILURES)
         return;
     /* Emptying the log lets it be written over, which takes no new space. */
-    sqlite3_wal_checkpoint(database_handle(journal->database), NULL);
+    sqlite3_wal_checkpoint(database_handle(journal->database), nullptr);
     if (!journal->complained)
-        log_write(journal->worker->log, CAUCUS_ERROR, NULL,
+        log_write(journal->worker->log, CAUCUS_ERROR, nullptr,
                   "cannot write the journal, so work waits: %s", why->message);
     journal->complained = true;
 }
@@ -132,7 +130,7 @@ static void note_failure(struct journal *journal, const struct caucus_error *why
 static void note_success(struct journal *journal)
 {
     if (journal->complained)
-        log_write(journal->worker->log, CAUCUS_INFO, NULL,
+        log_write(journal->worker->log, CAUCUS_INFO, nullptr,
                   "the journal can be written again, so work resumes");
     journal->complained = false;
     journal->failures = 0;
@@ -150,7 +148,7 @@ static void flush(struct job *job)
     }
     while (journal->committed.head) {
         struct journal_entry *entry = journal->committed.head->data;
-        move(entry, NULL);
+        move(entry, nullptr);
         if (entry->saved)
             entry->saved(entry);
     }
@@ -202,11 +200,11 @@ void journal_withdraw(struct journal *journal, struct journal_entry *entry)
             job_queue(journal->worker->loop, &journal->flush);
         } else {
             journal->last_try_failed_at = clock_steady();
-            log_write(journal->worker->log, CAUCUS_ERROR, NULL,
+            log_write(journal->worker->log, CAUCUS_ERROR, nullptr,
                       "stopping with work that the journal could not take: %s", why.message);
         }
     }
-    move(entry, NULL);
+    move(entry, nullptr);
 }
 
 /* The worker's part */
@@ -223,7 +221,7 @@ static void destroy(void *part)
 {
     struct journal *journal = part;
     if (journal->checkpoint)
-        journal->checkpoint->journal = NULL;
+        journal->checkpoint->journal = nullptr;
     job_cancel(journal->worker->loop, &journal->flush);
     timer_stop(journal->worker->loop, &journal->retry);
     timer_stop(journal->worker->loop, &journal->deferral);
@@ -239,7 +237,7 @@ struct journal *journal_of(struct worker *worker, struct caucus_error *error)
         return journal;
     journal->database = state_connect(worker->host->state, error);
     if (!journal->database)
-        return NULL;
+        return nullptr;
     sqlite3_wal_hook(database_handle(journal->database), on_log_grown, journal);
     return journal;
 }

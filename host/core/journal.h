@@ -36,5 +36,5 @@ bool journal_flushing(const struct journal *journal);
 /* Between journal_save and `saved`. */
 static inline bool journal_pending(const struct journal_entry *entry)
 {
-    return entry->list != NULL;
+    return entry->list != nullptr;
 }

@@ -19,7 +19,7 @@ static const char *const migrations[] = {
     "  PRIMARY KEY (voter, task)) WITHOUT ROWID;"
     "CREATE TABLE finished (voter INTEGER, task TEXT, at INTEGER NOT NULL,"
     "  PRIMARY KEY (voter, task)) WITHOUT ROWID;",
-    NULL,
+    nullptr,
 };
 
 const struct schema journal_schema = {

@@ -28,7 +28,7 @@ json_t *json_parse(const char *text, size_t length, struct caucus_error *error)
 {
     if (length > MAX_JSON_BYTES) {
         fail(error, CAUCUS_TOO_LARGE, "JSON is larger than %d MiB", MAX_JSON_BYTES / MEBIBYTE);
-        return NULL;
+        return nullptr;
     }
     size_t mark = text_mark_length(text, length);
     json_error_t why;
@@ -38,7 +38,7 @@ json_t *json_parse(const char *text, size_t length, struct caucus_error *error)
               : json_error_code(&why) == json_error_stack_overflow) {
         json_decref(value);
         fail(error, CAUCUS_TOO_LARGE, "JSON is nested deeper than %d levels", MAX_JSON_DEPTH);
-        return NULL;
+        return nullptr;
     }
     if (!value)
         fail(error, CAUCUS_INVALID, "invalid JSON at line %d, column %d: %s", why.line, why.column,
@@ -70,19 +70,19 @@ bool json_could_fit(const char *text, size_t length, size_t room, struct caucus_
 
 json_t *json_parse_within(const char *text, size_t length, size_t room, struct caucus_error *error)
 {
-    return json_could_fit(text, length, room, error) ? json_parse(text, length, error) : NULL;
+    return json_could_fit(text, length, room, error) ? json_parse(text, length, error) : nullptr;
 }
 
 json_t *json_field(const json_t *object, const char *key)
 {
     json_t *value = json_object_get(object, key);
-    return json_is_null(value) ? NULL : value;
+    return json_is_null(value) ? nullptr : value;
 }
 
 const char *json_text(const json_t *value)
 {
     const char *text = json_string_value(value);
-    return text && strlen(text) == json_string_length(value) ? text : NULL;
+    return text && strlen(text) == json_string_length(value) ? text : nullptr;
 }
 
 const char *json_text_at(const json_t *object, const char *key)
@@ -141,7 +141,8 @@ void json_write_real(GString *out, double number)
     static const char *const formats[] = {"%.15g", "%.16g", "%.17g"};
     char text[G_ASCII_DTOSTR_BUF_SIZE];
     for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
-        if (g_ascii_strtod(g_ascii_formatd(text, sizeof text, formats[i], number), NULL) == number)
+        if (g_ascii_strtod(g_ascii_formatd(text, sizeof text, formats[i], number), nullptr) ==
+            number)
             break;
     g_string_append(out, text);
     if (!strpbrk(text, ".e"))
@@ -197,7 +198,7 @@ void json_write(GString *out, const json_t *value)
 
 char *json_to_text(const json_t *value)
 {
-    GString *out = g_string_new(NULL);
+    GString *out = g_string_new(nullptr);
     json_write(out, value);
     return g_string_free(out, FALSE);
 }

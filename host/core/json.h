@@ -8,7 +8,7 @@
 #include "caucus.h"
 
 /* Any JSON value, within MAX_JSON_BYTES and MAX_JSON_DEPTH; a leading byte order mark is skipped.
- * The caller owns the result. NULL on failure, with the line and column in the message. */
+ * The caller owns the result. nullptr on failure, with the line and column in the message. */
 json_t *json_parse(const char *text, size_t length, struct caucus_error *error);
 
 /* A tree can be eighty times the size of its text, and lies outside the limit of the script that it
@@ -21,9 +21,9 @@ json_t *json_parse_within(const char *text, size_t length, size_t room, struct c
 /* Whether arrays and objects nest more than `levels` deep in `value`. */
 bool json_deeper_than(json_t *value, int levels);
 
-/* The value at `key`, or NULL if it is absent or null. Accepts any `object`. */
+/* The value at `key`, or nullptr if it is absent or null. Accepts any `object`. */
 json_t *json_field(const json_t *object, const char *key);
-/* NULL if `value` is absent, no string, or holds a NUL. */
+/* nullptr if `value` is absent, no string, or holds a NUL. */
 const char *json_text(const json_t *value);
 /* Likewise for the value at `key`. Accepts any `object`. */
 const char *json_text_at(const json_t *object, const char *key);

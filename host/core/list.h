@@ -2,22 +2,21 @@
  * A zeroed GQueue is empty, and a zeroed link is in no list. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 
 #include <glib.h>
 
 /* The struct of which `pointer` is the member `field`. */
-#define OWNER(pointer, type, field) ((type *)(void *)((char *)(pointer)-offsetof(type, field)))
+#define OWNER(pointer, type, field) ((type *)(void *)((char *)(pointer) - offsetof(type, field)))
 
 /* The body may remove the current element, and no other. */
 #define LIST_EACH(link, list)                                                                      \
-    for (GList * (link) = (list)->head, *following = NULL;                                         \
+    for (GList * (link) = (list)->head, *following = nullptr;                                      \
          (link) && (following = (link)->next, true); (link) = following)
 
 static inline bool list_linked(const GList *link)
 {
-    return link->data != NULL;
+    return link->data != nullptr;
 }
 
 /* Does nothing if the link is in the list already. */
@@ -35,10 +34,10 @@ static inline void list_remove(GQueue *list, GList *link)
     if (!list_linked(link))
         return;
     g_queue_unlink(list, link);
-    link->data = NULL;
+    link->data = nullptr;
 }
 
-/* Removes and returns the first element, or NULL. */
+/* Removes and returns the first element, or nullptr. */
 static inline void *list_shift(GQueue *list)
 {
     void *element = g_queue_peek_head(list);

@@ -13,7 +13,7 @@ enum { SHORTEST_SECRET = 4 };
 enum { TELLING_START = 16 };
 enum { QUOTA_LINES = 20, QUOTA_SECONDS = 10 };
 
-const char *const log_level_names[] = {"debug", "info", "warn", "error", NULL};
+const char *const log_level_names[] = {"debug", "info", "warn", "error", nullptr};
 
 struct log {
     enum caucus_level level;
@@ -25,9 +25,8 @@ struct log {
     GString *initials;    /* their first bytes */
 };
 
-static int compare_secrets(const void *a, const void *b, void *unused)
+static int compare_secrets(const void *a, const void *b, void *)
 {
-    (void)unused;
     return strcmp(a, b);
 }
 
@@ -37,9 +36,9 @@ struct log *log_new(enum caucus_level level,
 {
     struct log *log = g_new(struct log, 1);
     *log = (struct log){.level = level, .sink = sink, .context = context};
-    pthread_mutex_init(&log->lock, NULL);
-    log->secrets = g_tree_new_full(compare_secrets, NULL, g_free, NULL);
-    log->initials = g_string_new(NULL);
+    pthread_mutex_init(&log->lock, nullptr);
+    log->secrets = g_tree_new_full(compare_secrets, nullptr, g_free, nullptr);
+    log->initials = g_string_new(nullptr);
     return log;
 }
 
@@ -63,7 +62,7 @@ void log_hide(struct log *log, const char *secret)
     if (!secret || strlen(secret) < SHORTEST_SECRET)
         return;
     pthread_mutex_lock(&log->lock);
-    g_tree_insert(log->secrets, g_strdup(secret), NULL);
+    g_tree_insert(log->secrets, g_strdup(secret), nullptr);
     if (!strchr(log->initials->str, *secret))
         g_string_append_c(log->initials, *secret);
     pthread_mutex_unlock(&log->lock);
@@ -95,7 +94,7 @@ static size_t shared_length(GTreeNode *node, const char *text)
  * it, and a whole secret that it starts with is, or also starts, the earlier one. */
 static size_t secret_at(GTree *secrets, const char *text)
 {
-    g_autofree char *stem = NULL;
+    g_autofree char *stem = nullptr;
     for (;;) {
         GTreeNode *after = g_tree_upper_bound(secrets, text);
         GTreeNode *before = after ? g_tree_node_previous(after) : g_tree_node_last(secrets);
@@ -115,8 +114,8 @@ static size_t secret_at(GTree *secrets, const char *text)
 char *log_mask(struct log *log, const char *text)
 {
     if (!text)
-        return NULL;
-    GString *copy = g_string_new(NULL);
+        return nullptr;
+    GString *copy = g_string_new(nullptr);
     const char *rest = text; /* neither copied nor masked yet */
     pthread_mutex_lock(&log->lock);
     for (const char *at = text; (at = strpbrk(at, log->initials->str)); at++) {
@@ -153,7 +152,7 @@ void log_write(struct log *log, enum caucus_level level, const char *agent, cons
     va_start(arguments, format);
     g_autofree char *message = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    log_emit(log, (struct caucus_log_record){level, agent, message, NULL});
+    log_emit(log, (struct caucus_log_record){level, agent, message, nullptr});
 }
 
 bool log_quota_allows(struct log_quota *quota)
@@ -191,5 +190,6 @@ void log_warn_sparingly(struct log *log, struct log_quota *quota, const char *ag
     va_start(arguments, format);
     g_autofree char *message = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    log_emit_sparingly(log, quota, (struct caucus_log_record){CAUCUS_WARN, agent, message, NULL});
+    log_emit_sparingly(log, quota,
+                       (struct caucus_log_record){CAUCUS_WARN, agent, message, nullptr});
 }

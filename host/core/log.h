@@ -8,7 +8,7 @@
 struct log;
 struct url;
 
-/* `sink` may be NULL. */
+/* `sink` may be nullptr. */
 struct log *log_new(enum caucus_level level,
                     void (*sink)(void *context, const struct caucus_log_record *record),
                     void *context);
@@ -24,16 +24,16 @@ struct log_tap {
 /* At most once, before another thread can use the log. */
 void log_set_tap(struct log *log, struct log_tap tap);
 
-/* From now on `secret` appears in no record. Accepts NULL. */
+/* From now on `secret` appears in no record. Accepts nullptr. */
 void log_hide(struct log *log, const char *secret);
-/* The same for its credentials, in each form that they are sent in. Accepts NULL. */
+/* The same for its credentials, in each form that they are sent in. Accepts nullptr. */
 void log_hide_url(struct log *log, const struct url *url);
-/* A copy of `text` as a record would have it, which the caller frees. Accepts NULL. */
+/* A copy of `text` as a record would have it, which the caller frees. Accepts nullptr. */
 char *log_mask(struct log *log, const char *text);
 
 bool log_wants(const struct log *log, enum caucus_level level);
 void log_emit(struct log *log, struct caucus_log_record record);
-/* `agent` is NULL for the host itself. */
+/* `agent` is nullptr for the host itself. */
 void log_write(struct log *log, enum caucus_level level, const char *agent, const char *format, ...)
     G_GNUC_PRINTF(4, 5);
 
@@ -51,5 +51,5 @@ void log_emit_sparingly(struct log *log, struct log_quota *quota, struct caucus_
 void log_warn_sparingly(struct log *log, struct log_quota *quota, const char *agent,
                         const char *format, ...) G_GNUC_PRINTF(4, 5);
 
-/* "debug", "info", "warn", "error", then NULL. */
+/* "debug", "info", "warn", "error", then nullptr. */
 extern const char *const log_level_names[];

@@ -9,7 +9,7 @@
 #include "core/timer_heap.h"
 
 /* How long jobs, or timers, may run before sockets get their turn. */
-static const double TURN_SECONDS = 0.002;
+constexpr double TURN_SECONDS = 0.002;
 
 struct post {
     void (*function)(void *data);
@@ -43,9 +43,8 @@ double loop_wall(const struct loop *loop)
     return loop->held_time > 0 ? loop->held_epoch + loop->held_time : clock_wall();
 }
 
-static void stay_awake(uv_idle_t *idle)
+static void stay_awake(uv_idle_t *)
 {
-    (void)idle;
 }
 
 /* libuv runs timers just before it decides how long to poll, so that poll must not block. */
@@ -92,7 +91,7 @@ static void run_turn(uv_check_t *check)
     uv_idle_stop(&loop->busy);
 }
 
-static GArray *no_posts(void)
+static GArray *no_posts()
 {
     return g_array_new(FALSE, FALSE, sizeof(struct post));
 }
@@ -123,11 +122,11 @@ struct loop *loop_new(struct caucus_error *error)
     if (status < 0) {
         g_free(loop);
         fail(error, CAUCUS_FAILED, "cannot create an event loop: %s", uv_strerror(status));
-        return NULL;
+        return nullptr;
     }
     loop->timers = g_ptr_array_new();
     loop->posts = no_posts();
-    pthread_mutex_init(&loop->lock, NULL);
+    pthread_mutex_init(&loop->lock, nullptr);
     uv_async_init(&loop->uv, &loop->doorbell, on_doorbell);
     uv_idle_init(&loop->uv, &loop->busy);
     uv_timer_init(&loop->uv, &loop->alarm);
@@ -146,8 +145,8 @@ static void run(struct loop *loop, uv_run_mode mode)
     sigaddset(&broken_pipe, SIGPIPE);
     pthread_sigmask(SIG_BLOCK, &broken_pipe, &previous);
     uv_run(&loop->uv, mode);
-    sigtimedwait(&broken_pipe, NULL, &(struct timespec){0});
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    sigtimedwait(&broken_pipe, nullptr, &(struct timespec){});
+    pthread_sigmask(SIG_SETMASK, &previous, nullptr);
 }
 
 void loop_run(struct loop *loop)
@@ -174,7 +173,7 @@ void loop_free(struct loop *loop)
     } while (uv_loop_alive(&loop->uv));
 
     for (size_t i = 0; i < G_N_ELEMENTS(own); i++)
-        uv_close(own[i], NULL);
+        uv_close(own[i], nullptr);
     uv_run(&loop->uv, UV_RUN_DEFAULT);
     uv_loop_close(&loop->uv);
     pthread_mutex_destroy(&loop->lock);

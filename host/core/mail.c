@@ -15,13 +15,12 @@ static void free_route(void *data)
     g_free(route);
 }
 
-static void *create_office(void *host)
+static void *create_office(void *)
 {
-    (void)host;
     struct office *office = g_new(struct office, 1);
     *office = (struct office){.routes = g_ptr_array_new_with_free_func(free_route),
                               .desks = g_ptr_array_new_with_free_func(g_free)};
-    pthread_mutex_init(&office->lock, NULL);
+    pthread_mutex_init(&office->lock, nullptr);
     return office;
 }
 
@@ -70,8 +69,8 @@ static void orphan(struct letter *letter)
 {
     if (letter->siblings)
         list_remove(letter->siblings, &letter->sibling_link);
-    letter->siblings = NULL;
-    letter->parent = NULL;
+    letter->siblings = nullptr;
+    letter->parent = nullptr;
 }
 
 static void adopt(struct letter *letter, struct cause cause)
@@ -109,7 +108,7 @@ void letter_finish(struct letter *letter, const struct desk *here, json_t *value
     route->counts.late += letter->abandoned;
 
     letter->value = value;
-    letter->error = error ? g_memdup2(error, sizeof *error) : NULL;
+    letter->error = error ? g_memdup2(error, sizeof *error) : nullptr;
     if (letter->answer)
         send_back(letter, here);
     else
@@ -288,7 +287,7 @@ struct letter *mail_await_idle(struct worker *worker, const struct mail *mail,
                                struct caucus_error *error)
 {
     struct desk *desk = desk_of(worker);
-    struct letter *letter = NULL;
+    struct letter *letter = nullptr;
     pthread_mutex_lock(&desk->office->lock);
     struct route *route = office_route(desk->office, mail->kind);
     if (route_waits_for(route, mail->cause.letter)) {
@@ -310,7 +309,7 @@ void mail_abandon(struct letter *letter)
         return;
     struct desk *desk = letter->sender;
     pthread_mutex_lock(&desk->office->lock);
-    letter->answer = NULL;
+    letter->answer = nullptr;
     letter->abandoned = true;
     orphan(letter);
     if (letter->finished) {
@@ -323,7 +322,7 @@ void mail_abandon(struct letter *letter)
     pthread_mutex_unlock(&desk->office->lock);
 }
 
-/* Returns the first that would close a circle, or NULL once all are handed over. */
+/* Returns the first that would close a circle, or nullptr once all are handed over. */
 static struct letter *hand_over(struct office *office, GQueue *loose, struct cause cause,
                                 struct caucus_error *error)
 {

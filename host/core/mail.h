@@ -15,7 +15,7 @@ struct mail_kind {
 };
 
 /* Lets the agent take up to `capacity` letters at once from the mailbox `name`, in place of any
- * other of this kind. NULL for none. The last to leave a mailbox still handles what is in it. */
+ * other of this kind. nullptr for none. The last to leave a mailbox still handles what is in it. */
 void mail_listen(struct agent *agent, const struct mail_kind *kind, const char *name,
                  unsigned capacity);
 
@@ -44,11 +44,11 @@ bool mail_send(struct worker *worker, const struct mail *mail, struct letter **l
  * backlog. Reads neither `to` nor `answer`. Returns why, by name, for each that refused it; the
  * caller owns that. */
 json_t *mail_send_to_each(struct worker *worker, const struct mail *mail, const GPtrArray *names);
-/* Answers once every mailbox of the kind is empty, and none of its handlers runs. NULL on failure.
- * Reads only `kind`, `cause`, `answer` and `context`. */
+/* Answers once every mailbox of the kind is empty, and none of its handlers runs. nullptr on
+ * failure. Reads only `kind`, `cause`, `answer` and `context`. */
 struct letter *mail_await_idle(struct worker *worker, const struct mail *mail,
                                struct caucus_error *error);
-/* `answer` will not run. The letter is still handled. Accepts NULL. */
+/* `answer` will not run. The letter is still handled. Accepts nullptr. */
 void mail_abandon(struct letter *letter);
 /* Empties a cause's `loose` list, since it is now `cause` that waits for those letters. One that
  * would close a circle is answered in here with CAUCUS_CYCLE, and still handled. */

@@ -60,21 +60,21 @@ struct circular {
 
 struct letter {
     struct desk *sender;
-    mail_answer *answer; /* NULL if nobody waits */
+    mail_answer *answer; /* nullptr if nobody waits */
     void *context;
     bool abandoned, finished;
 
     json_t *arguments[2], *waiting;
-    struct circular *circular; /* or NULL */
+    struct circular *circular; /* or nullptr */
     size_t size;
     unsigned depth;
 
     struct route *route;
-    struct mailbox *mailbox; /* NULL for an idler */
-    struct reader *reader;   /* NULL while it is queued */
+    struct mailbox *mailbox; /* nullptr for an idler */
+    struct reader *reader;   /* nullptr while it is queued */
     struct letter *parent;   /* whose handler waits for this one */
     GQueue children;
-    GQueue *siblings; /* its parent's children, or a cause's loose letters, or NULL */
+    GQueue *siblings; /* its parent's children, or a cause's loose letters, or nullptr */
     GList link, desk_link, sibling_link;
 
     json_t *value;

@@ -77,7 +77,7 @@ static void conclude(struct letter *letter, json_t *value, const struct caucus_e
     struct office *office = reader->desk->office;
     pthread_mutex_lock(&office->lock);
     letter->route->counts.handled += !error;
-    letter->route->counts.failed += error != NULL;
+    letter->route->counts.failed += error != nullptr;
     list_remove(&reader->mailbox->running, &letter->link);
     letter_finish(letter, reader->desk, value, error);
     reader->busy--;
@@ -94,16 +94,17 @@ static void on_handled(void *context, const struct call_result *result)
     struct caucus_error error;
     if (!result->error) { /* a reference must not be shared by threads */
         bool stays = letter->sender == desk;
-        conclude(letter, stays ? json_incref(result->value) : json_deep_copy(result->value), NULL);
+        conclude(letter, stays ? json_incref(result->value) : json_deep_copy(result->value),
+                 nullptr);
     } else if (result->error->code == CAUCUS_CANCELLED) {
         fail(&error, CAUCUS_CANCELLED, "%s stopped during its %s", agent->id, handler);
-        conclude(letter, NULL, &error);
+        conclude(letter, nullptr, &error);
     } else {
-        g_autofree char *what = g_strconcat(handler, " failed", NULL);
+        g_autofree char *what = g_strconcat(handler, " failed", nullptr);
         agent_log_failure(agent, what, result);
         fail(&error, CAUCUS_FAILED, "%s of %s failed: %s", handler, agent->id,
              result->error->message);
-        conclude(letter, NULL, &error);
+        conclude(letter, nullptr, &error);
     }
     desk_open_arrivals(desk); /* now, so that an agent that is stopping never looks idle */
 }
@@ -113,11 +114,11 @@ static void open_letter(struct letter *letter, bool awaited)
     const struct agent *agent = letter->reader->agent;
     const char *handler = letter->route->kind->handler;
     if (!letter->arguments[0]) {
-        conclude(letter, NULL, NULL);
+        conclude(letter, nullptr, nullptr);
     } else if (!agent->script || !script_has(agent->script, handler)) {
         struct caucus_error error;
         fail(&error, CAUCUS_CANCELLED, "%s no longer has an %s", agent->id, handler);
-        conclude(letter, NULL, &error);
+        conclude(letter, nullptr, &error);
     } else {
         json_auto_t *first = g_steal_pointer(&letter->arguments[0]);
         json_auto_t *second = g_steal_pointer(&letter->arguments[1]);
@@ -173,7 +174,7 @@ static struct reader *find_reader(const struct listener *listener, const struct 
     LIST_EACH(link, &listener->readers)
         if (((struct reader *)link->data)->mailbox->route == route)
             return link->data;
-    return NULL;
+    return nullptr;
 }
 
 void mail_listen(struct agent *agent, const struct mail_kind *kind, const char *name,

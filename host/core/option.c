@@ -22,7 +22,7 @@ void options_init(const struct option *table, void *values)
         if (is_list(option))
             *(GPtrArray **)field_of(option, values) = g_ptr_array_new_with_free_func(g_free);
         if (option->initial)
-            option_set(option, values, option->initial, option->name, NULL);
+            option_set(option, values, option->initial, option->name, nullptr);
     }
 }
 
@@ -44,7 +44,7 @@ const struct option *options_find(const struct option *table, const char *name)
     for (const struct option *option = table; option->name; option++)
         if (strcmp(option->name, name) == 0)
             return option;
-    return NULL;
+    return nullptr;
 }
 
 static bool set_choice(const char *const *choices, unsigned *field, const char *text,
@@ -63,7 +63,7 @@ static bool set_choice(const char *const *choices, unsigned *field, const char *
 static bool set_switch(bool *field, const char *text, struct caucus_error *error)
 {
     unsigned choice = 0;
-    if (!set_choice((const char *const[]){"false", "true", NULL}, &choice, text, error))
+    if (!set_choice((const char *const[]){"false", "true", nullptr}, &choice, text, error))
         return false;
     *field = choice;
     return true;
@@ -73,7 +73,7 @@ static bool set_count(unsigned *field, const char *text, bool zero_allowed,
                       struct caucus_error *error)
 {
     guint64 count;
-    if (!g_ascii_string_to_unsigned(text, 10, !zero_allowed, G_MAXINT, &count, NULL))
+    if (!g_ascii_string_to_unsigned(text, 10, !zero_allowed, G_MAXINT, &count, nullptr))
         return fail(error, CAUCUS_INVALID, "'%s' is not a whole number%s", text,
                     zero_allowed ? "" : " above zero");
     *field = (unsigned)count;
@@ -119,7 +119,7 @@ static bool set_field(const struct option *option, void *field, const char *text
         *(char **)field = g_strdup(text);
         return true;
     case OPTION_PAIRS:
-        if (!strchr(text, '=') || *text == '=' || !g_utf8_validate(text, -1, NULL))
+        if (!strchr(text, '=') || *text == '=' || !g_utf8_validate(text, -1, nullptr))
             return fail(error, CAUCUS_INVALID, "expected KEY=VALUE, in UTF-8");
         break;
     case OPTION_LIST: break;
@@ -139,7 +139,7 @@ bool option_set(const struct option *option, void *values, const char *text, con
 
 bool option_read_environment(const struct option *option, void *values, struct caucus_error *error)
 {
-    const char *raw = option->variable ? g_getenv(option->variable) : NULL;
+    const char *raw = option->variable ? g_getenv(option->variable) : nullptr;
     /* Files of variables often leave a carriage return or a newline at the end. */
     g_autofree char *text = g_strstrip(g_strdup(raw ? raw : ""));
     return !*text || option_set(option, values, text, option->variable, error);

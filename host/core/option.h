@@ -9,14 +9,14 @@
 /* Each kind names the type of its field. */
 enum option_kind {
     OPTION_SWITCH,  /* bool */
-    OPTION_TEXT,    /* char *, NULL until set */
-    OPTION_LIST,    /* GPtrArray * of char *, never NULL; the flag may be repeated */
+    OPTION_TEXT,    /* char *, nullptr until set */
+    OPTION_LIST,    /* GPtrArray * of char *, never nullptr; the flag may be repeated */
     OPTION_PAIRS,   /* the same, each KEY=VALUE */
     OPTION_COUNT,   /* unsigned, above zero unless `initial` is "0" */
     OPTION_SECONDS, /* double, zero or more */
     OPTION_PERIOD,  /* double, above zero */
     OPTION_CHOICE,  /* unsigned: an index into `choices` */
-    OPTION_URL,     /* struct url *, NULL until set; `choices` are its schemes */
+    OPTION_URL,     /* struct url *, nullptr until set; `choices` are its schemes */
 };
 
 struct option {
@@ -36,7 +36,7 @@ struct option {
 void options_init(const struct option *table, void *values);
 void options_clear(const struct option *table, void *values);
 
-/* NULL if there is none. */
+/* nullptr if there is none. */
 const struct option *options_find(const struct option *table, const char *name);
 /* A failure's message starts with `source`, the name under which the user gave the value. */
 bool option_set(const struct option *option, void *values, const char *text, const char *source,

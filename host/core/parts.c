@@ -11,7 +11,7 @@ void *parts_find(const struct parts *parts, const struct part_type *type)
     for (const struct part *part = parts->newest; part; part = part->older)
         if (part->type == type)
             return part->value;
-    return NULL;
+    return nullptr;
 }
 
 void *parts_get(struct parts *parts, const struct part_type *type, void *owner)

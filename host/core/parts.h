@@ -15,7 +15,7 @@ struct parts {
     struct part *newest;
 };
 
-/* NULL if it was never created. */
+/* nullptr if it was never created. */
 void *parts_find(const struct parts *parts, const struct part_type *type);
 void *parts_get(struct parts *parts, const struct part_type *type, void *owner);
 /* Newest first, so a part may use those that it got while being created. */

@@ -20,5 +20,5 @@ char *path_absolute(const char *path)
     if (g_path_is_absolute(path))
         return g_strdup(path);
     g_autofree char *here = g_get_current_dir();
-    return g_build_filename(here, path, NULL);
+    return g_build_filename(here, path, nullptr);
 }

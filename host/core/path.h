@@ -1,9 +1,7 @@
 /* path.h: questions about the names of files. */
 #pragma once
 
-#include <stdbool.h>
-
-/* Whether `real`, a path free of links, is `folder` or below it. A NULL folder holds nothing. */
+/* Whether `real`, a path free of links, is `folder` or below it. A nullptr folder holds nothing. */
 bool path_lies_in(const char *real, const char *folder);
 /* The caller frees it. Links and ".." stay as they are, because a link may be swapped later. */
 char *path_absolute(const char *path);

@@ -14,10 +14,12 @@
 
 /* One save raises several events. So does a log beside the scripts, which gets at most this share
  * of a CPU. */
-static const double EVENT_SECONDS = 0.02, EVENT_SHARE = 0.05;
+constexpr double EVENT_SECONDS = 0.02;
+constexpr double EVENT_SHARE = 0.05;
 /* Polling finds what raises no event, such as a folder made anew, and takes this share of a CPU. */
-static const double POLL_SECONDS = 2, POLL_SHARE = 0.002;
-static const double COMPLAINT_SECONDS = 10;
+constexpr double POLL_SECONDS = 2;
+constexpr double POLL_SHARE = 0.002;
+constexpr double COMPLAINT_SECONDS = 10;
 enum { MOST_COMPLAINTS = 1000 };
 
 struct program {
@@ -28,7 +30,7 @@ struct program {
     unsigned users;
     bool reload_wanted;
     atomic_uint revision, overruns;
-    GHashTable *complaints; /* by text; NULL until the first */
+    GHashTable *complaints; /* by text; nullptr until the first */
     double complaints_since;
 };
 
@@ -80,11 +82,11 @@ static void forget_faults(struct program *program)
 /* A program changes only when all its files have settled, since one edit may span several. */
 static enum file_state check_program(struct program *program)
 {
-    g_autoptr(GSList) changed = NULL;
+    g_autoptr(GSList) changed = nullptr;
     bool settling = false;
     GHashTableIter files;
     g_hash_table_iter_init(&files, program->files);
-    for (void *file; g_hash_table_iter_next(&files, NULL, &file);) {
+    for (void *file; g_hash_table_iter_next(&files, nullptr, &file);) {
         enum file_state state = source_file_check(file, &program->programs->aim_stale);
         settling |= state == FILE_SETTLING;
         if (state == FILE_CHANGED)
@@ -107,7 +109,7 @@ static void aim(struct programs *programs)
     g_autoptr(GPtrArray) paths = g_ptr_array_new();
     GHashTableIter all, files;
     g_hash_table_iter_init(&all, programs->by_path);
-    for (void *program; g_hash_table_iter_next(&all, NULL, &program);) {
+    for (void *program; g_hash_table_iter_next(&all, nullptr, &program);) {
         g_hash_table_iter_init(&files, ((struct program *)program)->files);
         for (void *path, *file; g_hash_table_iter_next(&files, &path, &file);)
             if (((struct source_file *)file)->on_disk)
@@ -126,7 +128,7 @@ static void check_all(struct timer *timer)
     pthread_mutex_lock(&programs->lock);
     GHashTableIter all;
     g_hash_table_iter_init(&all, programs->all);
-    for (void *program; g_hash_table_iter_next(&all, &program, NULL);) {
+    for (void *program; g_hash_table_iter_next(&all, &program, nullptr);) {
         enum file_state state = check_program(program);
         changed |= state == FILE_CHANGED;
         settling |= state == FILE_SETTLING;
@@ -153,12 +155,12 @@ struct programs *programs_new(struct loop *loop, void (*changed)(void *context),
         .loop = loop,
         .changed = changed,
         .context = context,
-        .watch = changed ? folder_watch_new(loop, check_soon, programs) : NULL,
+        .watch = changed ? folder_watch_new(loop, check_soon, programs) : nullptr,
         .check.fire = check_all,
-        .all = g_hash_table_new(NULL, NULL),
+        .all = g_hash_table_new(nullptr, nullptr),
         .by_path = g_hash_table_new(g_str_hash, g_str_equal),
     };
-    pthread_mutex_init(&programs->lock, NULL);
+    pthread_mutex_init(&programs->lock, nullptr);
     if (programs->watch)
         timer_start(loop, &programs->check, POLL_SECONDS);
     return programs;
@@ -188,7 +190,7 @@ bool programs_reload(struct programs *programs)
     pthread_mutex_lock(&programs->lock);
     GHashTableIter all;
     g_hash_table_iter_init(&all, programs->all);
-    for (void *program; g_hash_table_iter_next(&all, &program, NULL);)
+    for (void *program; g_hash_table_iter_next(&all, &program, nullptr);)
         ((struct program *)program)->reload_wanted = true;
     pthread_mutex_unlock(&programs->lock);
     timer_start(programs->loop, &programs->check, 0);
@@ -199,13 +201,13 @@ struct program *program_open(struct programs *programs, const char *path, const 
 {
     g_autofree char *whole = path_absolute(path);
     pthread_mutex_lock(&programs->lock);
-    struct program *program = source ? NULL : g_hash_table_lookup(programs->by_path, whole);
+    struct program *program = source ? nullptr : g_hash_table_lookup(programs->by_path, whole);
     if (!program) {
         program = g_new0(struct program, 1);
         program->programs = programs;
         program->name = g_strdup(path);
-        program->folder = source ? NULL : g_path_get_dirname(whole);
-        program->files = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, source_file_free);
+        program->folder = source ? nullptr : g_path_get_dirname(whole);
+        program->files = g_hash_table_new_full(g_str_hash, g_str_equal, nullptr, source_file_free);
         program->main = add_file(program, whole, source);
         g_hash_table_add(programs->all, program);
         if (!source)
@@ -314,10 +316,10 @@ unsigned program_count_complaint(struct program *program, const char *agent, con
 static GBytes *module_chunk(struct program *program, const char *module, struct caucus_error *error)
 {
     struct caucus_error why = {CAUCUS_NOT_FOUND, "a script given as text has no folder"};
-    GBytes *chunk = NULL;
+    GBytes *chunk = nullptr;
     if (program->folder) {
-        g_autofree char *path = g_build_filename(program->folder, module, NULL);
-        chunk = chunk_at(program, path, NULL, module, &why);
+        g_autofree char *path = g_build_filename(program->folder, module, nullptr);
+        chunk = chunk_at(program, path, nullptr, module, &why);
     }
     if (!chunk && why.code == CAUCUS_NOT_FOUND && embedded_text(module))
         chunk = chunk_at(program, module, embedded_text(module), module, &why);
@@ -336,5 +338,5 @@ bool program_lend_chunk(struct program *program, const char *module,
     if (chunk)
         use(context, chunk);
     pthread_mutex_unlock(&program->programs->lock);
-    return chunk != NULL;
+    return chunk != nullptr;
 }

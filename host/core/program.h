@@ -8,7 +8,8 @@
 struct programs;
 struct program;
 
-/* `changed` runs on `loop` after some program's revision has moved. With NULL, none ever does. */
+/* `changed` runs on `loop` after some program's revision has moved. With nullptr, none ever does.
+ */
 struct programs *programs_new(struct loop *loop, void (*changed)(void *context), void *context);
 void programs_free(struct programs *programs);
 /* On the loop: moves every revision, whether or not a file changed. False if the scripts are fixed.
@@ -22,12 +23,12 @@ bool programs_reloading(const struct programs *programs);
 /* The caller owns a reference. With `source`, `path` is only a name and nothing is shared. */
 struct program *program_open(struct programs *programs, const char *path, const char *source);
 struct program *program_ref(struct program *program);
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void program_unref(struct program *program);
 
 /* The path as it was given, for messages. */
 const char *program_name(const struct program *program);
-/* Absolute, with links unresolved. The folder is NULL for a program made from text. */
+/* Absolute, with links unresolved. The folder is nullptr for a program made from text. */
 const char *program_path(const struct program *program);
 const char *program_folder(const struct program *program);
 /* Moves once changed content has settled. */

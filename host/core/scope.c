@@ -25,7 +25,7 @@ void *scope_get(struct scope *scope, const void *key)
 {
     while (scope && scope->key != key)
         scope = scope->outer;
-    return scope ? scope->value : NULL;
+    return scope ? scope->value : nullptr;
 }
 
 struct scope *scope_ref(struct scope *scope)

@@ -15,7 +15,8 @@ struct script;
 /* One run of a handler. */
 struct call;
 
-/* The caller owns the result. NULL on a syntax error, with `name` and the line in the message. */
+/* The caller owns the result. nullptr on a syntax error, with `name` and the line in the message.
+ */
 GBytes *script_compile(const char *name, GBytes *text, struct caucus_error *error);
 
 /* Whether `require(name)` gives one of the host's modules, or of Lua's. From any thread. */
@@ -30,7 +31,7 @@ void script_accept(struct script *script);
 void script_start(struct script *script);
 /* Ends its timers and its background calls. Other calls go on, and new ones can be made. */
 void script_retire(struct script *script);
-/* Calls that are left end at once with CAUCUS_CANCELLED. Accepts NULL. */
+/* Calls that are left end at once with CAUCUS_CANCELLED. Accepts nullptr. */
 void script_free(struct script *script);
 
 /* Whether it defined `handler`, which is one of the agent's `handlers`. */
@@ -38,7 +39,8 @@ bool script_has(const struct script *script, const char *handler);
 bool script_idle(const struct script *script);
 /* Logs a warning for each function that looks like a misspelt handler. */
 void script_warn_of_typos(const struct script *script);
-/* What the top level returned, JSON null for nothing. The caller owns it. NULL if it is not data.
+/* What the top level returned, JSON null for nothing. The caller owns it. nullptr if it is not
+ * data.
  */
 json_t *script_returned(struct script *script, struct caucus_error *error);
 
@@ -48,13 +50,13 @@ void script_tick(struct script *script, int ticks);
 /* What set a call off, if that was mail. */
 struct cause {
     unsigned depth;        /* the handlers that led to it, itself included */
-    struct letter *letter; /* the one that cannot be answered until the call goes on, or NULL */
+    struct letter *letter; /* the one that cannot be answered until the call goes on, or nullptr */
     GQueue *loose;         /* else, optionally, where the mail lists what the call waits for */
 };
 
 struct call_request {
     const char *handler;  /* outlives the call */
-    json_t *arguments[3]; /* borrowed; they end at the first NULL */
+    json_t *arguments[3]; /* borrowed; they end at the first nullptr */
     double time_limit;    /* seconds; 0 for none */
     bool wants_value;     /* else what it returns need not be data */
     bool background;      /* it, and whatever it spawns, ends when the script is retired */
@@ -68,7 +70,7 @@ struct call_request {
      * place of the second argument. */
     const GPtrArray *second_as_texts;
     struct cause cause;
-    struct scope *scope; /* borrowed; may be NULL */
+    struct scope *scope; /* borrowed; may be nullptr */
     bool native;         /* the bindings make the handler's arguments from the call's context */
 };
 
@@ -76,7 +78,7 @@ struct call_request {
 struct call_result {
     const struct caucus_error *error; /* it raised, overran or returned `nil, message` */
     const char *traceback;            /* with some errors */
-    json_t *value;                    /* NULL for nil */
+    json_t *value;                    /* nullptr for nil */
     const char *tag;                  /* what the value was marked with, as by voting.unchecked */
 };
 
@@ -88,6 +90,6 @@ struct call *script_call(struct script *script, const struct call_request *reque
                          void *context);
 /* Starts the call now if it is next in line, so its `done` may run in here. */
 void call_hurry(struct call *call);
-/* After either of these `done` does not run, and the handle is void. Both accept NULL. */
+/* After either of these `done` does not run, and the handle is void. Both accept nullptr. */
 void call_detach(struct call *call);
 void call_cancel(struct call *call);

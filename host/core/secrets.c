@@ -16,9 +16,9 @@ struct secrets {
     GHashTable *explained;          /* the variables that the log has said are withheld */
 };
 
-static GHashTable *new_set(void)
+static GHashTable *new_set()
 {
-    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr);
 }
 
 static void free_set(void *set)
@@ -26,7 +26,7 @@ static void free_set(void *set)
     g_hash_table_destroy(set);
 }
 
-struct secrets *secrets_new(void)
+struct secrets *secrets_new()
 {
     struct secrets *secrets = g_new(struct secrets, 1);
     *secrets = (struct secrets){
@@ -35,7 +35,7 @@ struct secrets *secrets_new(void)
         .files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_set),
         .explained = new_set(),
     };
-    pthread_mutex_init(&secrets->lock, NULL);
+    pthread_mutex_init(&secrets->lock, nullptr);
     return secrets;
 }
 
@@ -102,7 +102,7 @@ const char *secrets_getenv(const struct agent *agent, const char *name)
     struct secrets *secrets = agent->worker->host->secrets;
     const char *value = g_getenv(name);
     if (!value || config_is_secret_variable(name, value))
-        return NULL;
+        return nullptr;
     if (agent->inputs)
         fleet_inputs_note_variable(agent->inputs, name, value);
     if (agent->inputs || !is_for_others(agent, name, value))
@@ -112,7 +112,7 @@ const char *secrets_getenv(const struct agent *agent, const char *name)
                   "os.getenv gives nil for %s, which went into a token or another agent's "
                   "settings; to share it, put it in this agent's settings",
                   name);
-    return NULL;
+    return nullptr;
 }
 
 char **secrets_environment(const struct agent *agent)
@@ -127,7 +127,7 @@ char **secrets_environment(const struct agent *agent)
         else
             *kept++ = *each;
     }
-    *kept = NULL;
+    *kept = nullptr;
     return environment;
 }
 
@@ -152,18 +152,16 @@ void secrets_add_file(struct secrets *secrets, const char *path)
         add_path(secrets, real);
 }
 
-static gboolean leads_to(void *path, void *unused, void *file)
+static gboolean leads_to(void *path, void *, void *file)
 {
-    (void)unused;
     const struct stat *wanted = file;
     struct stat found;
     return path && stat(path, &found) == 0 && found.st_dev == wanted->st_dev &&
            found.st_ino == wanted->st_ino;
 }
 
-static gboolean any_leads_to(void *name, void *paths, void *file)
+static gboolean any_leads_to(void *, void *paths, void *file)
 {
-    (void)name;
     return paths && g_hash_table_find(paths, leads_to, file);
 }
 
@@ -176,7 +174,7 @@ static bool is_listed(struct secrets *secrets, const char *path)
     g_autofree char *name = g_path_get_basename(path);
     pthread_mutex_lock(&secrets->lock);
     bool listed = file.st_nlink > 1
-                      ? g_hash_table_find(secrets->files, any_leads_to, &file) != NULL
+                      ? g_hash_table_find(secrets->files, any_leads_to, &file) != nullptr
                       : any_leads_to(name, g_hash_table_lookup(secrets->files, name), &file);
     pthread_mutex_unlock(&secrets->lock);
     return listed;
@@ -214,7 +212,7 @@ static bool is_the_hosts(const struct caucus_config *config, const char *real)
                            config->tls_key_file};
     struct stat file;
     for (size_t i = 0; i < G_N_ELEMENTS(paths); i++)
-        if (paths[i] && stat(real, &file) == 0 && leads_to((char *)paths[i], NULL, &file))
+        if (paths[i] && stat(real, &file) == 0 && leads_to((char *)paths[i], nullptr, &file))
             return true;
     bool of_a_process = g_str_has_prefix(real, "/proc/") && g_ascii_isdigit(real[strlen("/proc/")]);
     return of_a_process || is_state(config, real);
@@ -225,7 +223,7 @@ const char *secrets_bar_file(const struct agent *agent, const char *path)
     struct secrets *secrets = agent->worker->host->secrets;
     char real[PATH_MAX];
     if (agent->worker->config->trusted || !realpath(path, real))
-        return NULL;
+        return nullptr;
     if (is_the_hosts(agent->worker->config, real))
         return "it holds the host's state or secrets; reading it needs --trusted";
     if (agent->inputs) {
@@ -236,5 +234,5 @@ const char *secrets_bar_file(const struct agent *agent, const char *path)
         return "the fleet is made from it, so it may hold other agents' secrets; pass what the "
                "agent needs in its settings, or use --trusted";
     }
-    return NULL;
+    return nullptr;
 }

@@ -22,7 +22,7 @@ static struct file_content read_content(const char *path, const struct stat *sta
         return (struct file_content){.error_number = EFBIG};
     char *text;
     size_t length;
-    if (!g_file_get_contents(path, &text, &length, NULL))
+    if (!g_file_get_contents(path, &text, &length, nullptr))
         return (struct file_content){.error_number = EIO};
     return (struct file_content){.text = g_bytes_new_take(text, length)};
 }
@@ -41,7 +41,7 @@ static bool same_stamps(const struct stat *a, const struct stat *b)
 /* Returns whether the metadata differed. */
 static bool refresh(struct source_file *file)
 {
-    struct stat status = {0};
+    struct stat status = {};
     stat(file->path, &status);
     bool touched = !same_stamps(&status, &file->seen);
     if (!touched && file->read_at > (double)status.st_ctim.tv_sec + STAMP_DOUBT_SECONDS &&
@@ -111,7 +111,7 @@ GBytes *source_file_chunk(struct source_file *file, const char *name, struct cau
         fail(error, number == ENOENT || number == ENOTDIR ? CAUCUS_NOT_FOUND : CAUCUS_INVALID,
              "cannot read %s: %s", name,
              number == ESPIPE ? "it is not a regular file" : g_strerror(number));
-        return NULL;
+        return nullptr;
     }
     struct caucus_error why;
     if (!file->chunk && !file->fault) {

@@ -8,7 +8,7 @@
 #include "caucus.h"
 
 /* How long new content must stay the same before we believe that the writer has finished. */
-#define SETTLE_SECONDS 0.08
+constexpr double SETTLE_SECONDS = 0.08;
 
 /* The text, or why there is none. */
 struct file_content {

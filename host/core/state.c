@@ -20,7 +20,7 @@ struct state *state_new(const struct caucus_config *config)
 {
     struct state *state = g_new(struct state, 1);
     *state = (struct state){.config = config, .locks = -1};
-    pthread_mutex_init(&state->lock, NULL);
+    pthread_mutex_init(&state->lock, nullptr);
     return state;
 }
 
@@ -46,11 +46,11 @@ static bool open_files(struct state *state, struct caucus_error *error)
     state->folder = config_state_dir(state->config, error);
     if (!state->folder)
         return false;
-    state->path = g_build_filename(state->folder, "journal.db", NULL);
+    state->path = g_build_filename(state->folder, "journal.db", nullptr);
     state->database = database_open(state->path, &journal_schema, error);
     if (!state->database)
         return false;
-    g_autofree char *locks = g_build_filename(state->folder, "agents.lock", NULL);
+    g_autofree char *locks = g_build_filename(state->folder, "agents.lock", nullptr);
     state->locks = open(locks, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     return state->locks >= 0 ||
            fail(error, CAUCUS_STORAGE, "cannot open %s: %s", locks, g_strerror(errno));
@@ -59,13 +59,13 @@ static bool open_files(struct state *state, struct caucus_error *error)
 struct database *state_connect(struct state *state, struct caucus_error *error)
 {
     if (state->config->throwaway_state)
-        return database_open(NULL, &journal_schema, error);
+        return database_open(nullptr, &journal_schema, error);
     pthread_mutex_lock(&state->lock);
     bool ready = state->database || open_files(state, error);
     if (!ready)
         close_files(state);
     pthread_mutex_unlock(&state->lock);
-    return ready ? database_reopen(state->path, &journal_schema, error) : NULL;
+    return ready ? database_reopen(state->path, &journal_schema, error) : nullptr;
 }
 
 void state_checkpoint(struct state *state)
@@ -73,7 +73,7 @@ void state_checkpoint(struct state *state)
     pthread_mutex_lock(&state->lock);
     /* A failure loses nothing: the log stays, and the writers report a full disk themselves. */
     database_run(state->database, "PRAGMA wal_checkpoint(PASSIVE)", "");
-    database_failed(state->database, NULL);
+    database_failed(state->database, nullptr);
     pthread_mutex_unlock(&state->lock);
 }
 

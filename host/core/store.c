@@ -14,7 +14,7 @@ struct store {
     int64_t number;
     bool claimed;
     GQueue writes;
-    GHashTable *newest; /* of those writes, by key; NULL until the first */
+    GHashTable *newest; /* of those writes, by key; nullptr until the first */
 };
 
 struct store_write {
@@ -82,10 +82,10 @@ static struct store *store_of(struct agent *agent, struct caucus_error *error)
         return store;
     store->journal = journal_of(agent->worker, error);
     if (!store->journal)
-        return NULL;
+        return nullptr;
     struct database *database = journal_database(store->journal);
     store->number = enrol(database, agent->id);
-    return database_failed(database, error) ? NULL : store;
+    return database_failed(database, error) ? nullptr : store;
 }
 
 bool store_claim(struct agent *agent, struct caucus_error *error)
@@ -104,24 +104,24 @@ int64_t store_agent_number(struct agent *agent, struct caucus_error *error)
 
 static char *whole_key(const char *scope, const char *key)
 {
-    return g_strconcat(scope, ":", key, NULL);
+    return g_strconcat(scope, ":", key, nullptr);
 }
 
 static bool parse_into(json_t **value, const char *json, struct caucus_error *error)
 {
-    *value = json ? json_parse(json, strlen(json), error) : NULL;
+    *value = json ? json_parse(json, strlen(json), error) : nullptr;
     return *value || !json;
 }
 
 bool store_get(struct agent *agent, const char *scope, const char *key, json_t **value,
                struct caucus_error *error)
 {
-    *value = NULL;
+    *value = nullptr;
     struct store *store = store_of(agent, error);
     if (!store)
         return false;
     g_autofree char *whole = whole_key(scope, key);
-    struct store_write *write = store->newest ? g_hash_table_lookup(store->newest, whole) : NULL;
+    struct store_write *write = store->newest ? g_hash_table_lookup(store->newest, whole) : nullptr;
     if (write)
         return parse_into(value, write->json, error);
 
@@ -162,7 +162,7 @@ struct store_write *store_set(struct agent *agent, const char *scope, const char
 {
     struct store *store = store_of(agent, error);
     if (!store)
-        return NULL;
+        return nullptr;
     struct store_write *write = g_new(struct store_write, 1);
     *write = (struct store_write){.store = store,
                                   .key = whole_key(scope, key),
@@ -181,12 +181,12 @@ struct store_write *store_set(struct agent *agent, const char *scope, const char
 void store_write_detach(struct store_write *write)
 {
     if (write)
-        write->saved = NULL;
+        write->saved = nullptr;
 }
 
 void store_forget(struct agent *agent, const char *scope, int64_t time)
 {
-    const struct store *store = store_of(agent, NULL);
+    const struct store *store = store_of(agent, nullptr);
     if (!store)
         return;
     struct database *database = journal_database(store->journal);
@@ -194,5 +194,5 @@ void store_forget(struct agent *agent, const char *scope, int64_t time)
                  "DELETE FROM store WHERE agent = ?1 AND key > ?2 || ':' AND key < ?2 || ';' "
                  "AND json_extract(value, '$.at') < ?3",
                  "iti", store->number, scope, time);
-    database_failed(database, NULL); /* a later call will catch up */
+    database_failed(database, nullptr); /* a later call will catch up */
 }

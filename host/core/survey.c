@@ -115,7 +115,7 @@ void survey_histogram(struct survey *survey, const struct metric *metric,
 
 void survey_connection(struct survey *survey, const struct link_state *state)
 {
-    g_autofree char *words = g_strjoin(" ", state->name, state->address, NULL);
+    g_autofree char *words = g_strjoin(" ", state->name, state->address, nullptr);
     g_autofree char *key = g_utf8_make_valid(words, -1);
     if (json_object_get(survey->connections, key) && !state->problem)
         return;
@@ -144,9 +144,10 @@ static void add_to_card(struct survey *survey, const struct work *work)
     json_t *state = child(child(card, "states"), work->state);
     if (json_object_size(state) == 0) {
         json_object_set_new(card, "since", json_real(work->since));
-        json_object_update_new(
-            state, json_pack("{s:s*, s:o, s:b}", "agent", survey->agent ? survey->agent->id : NULL,
-                             "reason", survey_text(survey, work->reason), "stuck", work->stuck));
+        json_object_update_new(state,
+                               json_pack("{s:s*, s:o, s:b}", "agent",
+                                         survey->agent ? survey->agent->id : nullptr, "reason",
+                                         survey_text(survey, work->reason), "stuck", work->stuck));
     }
     add_to(state, "count", 1);
 }
@@ -183,8 +184,8 @@ void survey_agent(struct survey *survey, struct agent *agent, struct findings *f
     for (const struct capability *const *each = capabilities; *each && !agent->bare; each++)
         if ((*each)->describe_agent)
             (*each)->describe_agent(agent, survey);
-    survey->agent = NULL;
-    survey->findings = NULL;
+    survey->agent = nullptr;
+    survey->findings = nullptr;
 }
 
 void survey_worker(struct survey *survey, struct worker *worker)
@@ -194,8 +195,8 @@ void survey_worker(struct survey *survey, struct worker *worker)
                                            .help = "Agents whose newest script did not load"};
     static const struct metric reloads = {"caucus_reloads_total", "Reloads", "outcome"};
     survey->starting += worker->counts.starting;
-    survey_gauge(survey, &agents, NULL, g_hash_table_size(worker->by_id));
-    survey_gauge(survey, &outdated, NULL, worker->counts.outdated);
+    survey_gauge(survey, &agents, nullptr, g_hash_table_size(worker->by_id));
+    survey_gauge(survey, &outdated, nullptr, worker->counts.outdated);
     survey_counter(survey, &reloads, "accepted", worker->counts.reloads);
     survey_counter(survey, &reloads, "rejected", worker->counts.rejections);
     const char *handler;

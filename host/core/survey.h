@@ -26,7 +26,7 @@ struct metric {
 /* For any capability to add to, by handler and by kind of message. */
 extern const struct metric metric_handler_failures, metric_drops;
 
-/* `which` is the label's value: a plain word of yours, or NULL for a metric with no label. */
+/* `which` is the label's value: a plain word of yours, or nullptr for a metric with no label. */
 void survey_counter(struct survey *survey, const struct metric *metric, const char *which,
                     uint64_t count);
 void survey_gauge(struct survey *survey, const struct metric *metric, const char *which,
@@ -55,7 +55,7 @@ void survey_histogram(struct survey *survey, const struct metric *metric,
 struct link_state {
     const char *name;    /* such as "Redis" */
     const char *address; /* with no credentials */
-    const char *problem; /* NULL while all is well */
+    const char *problem; /* nullptr while all is well */
     bool essential;      /* /readyz fails while it has a problem */
 };
 

@@ -35,5 +35,6 @@ void survey_history(struct survey *survey, const struct worker *worker);
  */
 void survey_agent(struct survey *survey, struct agent *agent, struct findings *findings);
 
-/* Text from anywhere, with secrets masked and cut to a length fit to show. NULL gives JSON null. */
+/* Text from anywhere, with secrets masked and cut to a length fit to show. nullptr gives JSON null.
+ */
 json_t *survey_text(const struct survey *survey, const char *text);

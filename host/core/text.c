@@ -10,7 +10,7 @@ enum { LONGEST_WORD = 40 };
 
 bool text_is_id(const char *text)
 {
-    if (!text || !*text || strlen(text) > MAX_ID_BYTES || !g_utf8_validate(text, -1, NULL))
+    if (!text || !*text || strlen(text) > MAX_ID_BYTES || !g_utf8_validate(text, -1, nullptr))
         return false;
     for (const char *at = text; *at; at = g_utf8_next_char(at))
         if (g_unichar_iscntrl(g_utf8_get_char(at)))
@@ -65,7 +65,7 @@ static size_t edit_distance(const char *word, const char *name)
 
 const char *text_closest(const char *word, const char *const *names)
 {
-    const char *closest = NULL;
+    const char *closest = nullptr;
     size_t least = 3;
     for (; *names && strlen(word) < LONGEST_WORD; names++) {
         size_t distance = strlen(*names) < LONGEST_WORD ? edit_distance(word, *names) : least;
@@ -90,7 +90,7 @@ static guint seeded_hash(const void *key)
     return (guint)hash;
 }
 
-GHashTable *text_table_new(void)
+GHashTable *text_table_new()
 {
     return g_hash_table_new(seeded_hash, g_str_equal);
 }

@@ -1,7 +1,6 @@
 /* text.h: checks and repairs for text from outside. */
 #pragma once
 
-#include <stdbool.h>
 #include <string.h>
 
 #include <glib.h>
@@ -16,18 +15,19 @@ static inline size_t text_mark_length(const char *text, size_t length)
 }
 
 /* Whether `text` can name an agent or a task: 1 to MAX_ID_BYTES of UTF-8 with no control
- * character, and not "." or "..", which a URL path would swallow. Accepts NULL. */
+ * character, and not "." or "..", which a URL path would swallow. Accepts nullptr. */
 bool text_is_id(const char *text);
 
-/* Whether `text` can go in an Authorization header: ASCII with no spaces. Accepts NULL. */
+/* Whether `text` can go in an Authorization header: ASCII with no spaces. Accepts nullptr. */
 bool text_is_token(const char *text);
 
 /* Appends `text` so that it stays on one line and cannot drive a terminal: control characters and
  * bytes that are not UTF-8 are spelt as escapes. */
 void text_append_printable(GString *out, const char *text);
 
-/* The one of `names` (which ends in NULL) that `word` is a slip of the finger for, or NULL. */
+/* The one of `names` (which ends in nullptr) that `word` is a slip of the finger for, or nullptr.
+ */
 const char *text_closest(const char *word, const char *const *names);
 
 /* A table of borrowed string keys that someone who picks the keys cannot make slow. */
-GHashTable *text_table_new(void);
+GHashTable *text_table_new();

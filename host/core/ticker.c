@@ -6,9 +6,8 @@
 
 #include <glib.h>
 
-static void on_signal(int number, siginfo_t *info, void *context)
+static void on_signal(int, siginfo_t *info, void *)
 {
-    (void)number, (void)context;
     if (info->si_code != SI_TIMER)
         return;
     struct ticker *ticker = info->si_value.sival_ptr;
@@ -18,7 +17,7 @@ static void on_signal(int number, siginfo_t *info, void *context)
 void ticker_start(struct ticker *ticker)
 {
     struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
-    sigaction(SIGURG, &action, NULL);
+    sigaction(SIGURG, &action, nullptr);
     sigset_t urgent;
     sigemptyset(&urgent);
     sigaddset(&urgent, SIGURG);
@@ -31,11 +30,11 @@ void ticker_start(struct ticker *ticker)
     if (timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &ticker->timer) < 0)
         g_error("cannot create a CPU timer: %s", g_strerror(errno));
     struct timespec period = {.tv_nsec = (long)(TICK_SECONDS * 1e9)};
-    timer_settime(ticker->timer, 0, &(struct itimerspec){period, period}, NULL);
+    timer_settime(ticker->timer, 0, &(struct itimerspec){period, period}, nullptr);
 }
 
 void ticker_stop(struct ticker *ticker)
 {
     timer_delete(ticker->timer);
-    pthread_sigmask(SIG_SETMASK, &ticker->previous_mask, NULL);
+    pthread_sigmask(SIG_SETMASK, &ticker->previous_mask, nullptr);
 }

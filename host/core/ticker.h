@@ -5,7 +5,7 @@
 #include <signal.h>
 #include <time.h>
 
-#define TICK_SECONDS 0.01
+constexpr double TICK_SECONDS = 0.01;
 
 struct ticker {
     /* Runs in a signal handler on the thread. `ticks` is above 1 if the kernel merged some. */

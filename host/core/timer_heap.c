@@ -42,5 +42,5 @@ void timer_heap_remove(GPtrArray *heap, struct timer *timer)
 
 struct timer *timer_heap_first(const GPtrArray *heap)
 {
-    return heap->len ? at(heap, 1) : NULL;
+    return heap->len ? at(heap, 1) : nullptr;
 }

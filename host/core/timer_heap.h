@@ -5,5 +5,5 @@
 
 void timer_heap_insert(GPtrArray *heap, struct timer *timer);
 void timer_heap_remove(GPtrArray *heap, struct timer *timer);
-/* NULL when empty. */
+/* nullptr when empty. */
 struct timer *timer_heap_first(const GPtrArray *heap);

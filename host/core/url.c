@@ -6,7 +6,7 @@
 
 static char *decoded(const char *part)
 {
-    return part && *part ? g_uri_unescape_string(part, NULL) : NULL;
+    return part && *part ? g_uri_unescape_string(part, nullptr) : nullptr;
 }
 
 static char *path_of(GUri *uri)
@@ -15,14 +15,14 @@ static char *path_of(GUri *uri)
     size_t end = strlen(path);
     while (end > 0 && path[end - 1] == '/')
         end--;
-    return end ? g_uri_unescape_segment(path + 1, path + end, NULL) : NULL;
+    return end ? g_uri_unescape_segment(path + 1, path + end, nullptr) : nullptr;
 }
 
 static char *basic_credentials(const struct url *url)
 {
     if (!url->user && !url->password)
-        return NULL;
-    g_autofree char *pair = g_strconcat(url->user ? url->user : "", ":", url->password, NULL);
+        return nullptr;
+    g_autofree char *pair = g_strconcat(url->user ? url->user : "", ":", url->password, nullptr);
     return g_base64_encode((const guchar *)pair, strlen(pair));
 }
 
@@ -36,7 +36,7 @@ static bool has_blank(const char *text)
 
 static bool check(GUri *uri, const char *const *schemes, struct caucus_error *error)
 {
-    const char *host = uri ? g_uri_get_host(uri) : NULL;
+    const char *host = uri ? g_uri_get_host(uri) : nullptr;
     if (!host || !*host || !g_strv_contains(schemes, g_uri_get_scheme(uri))) {
         g_autofree char *known = g_strjoinv(":// or ", (char **)schemes);
         return fail(error, CAUCUS_INVALID,
@@ -56,12 +56,12 @@ struct url *url_parse(const char *text, const char *const *schemes, struct caucu
 {
     g_autofree char *trimmed = g_strstrip(g_strdup(text));
     g_autoptr(GUri) uri =
-        g_uri_parse(trimmed, G_URI_FLAGS_HAS_PASSWORD | G_URI_FLAGS_ENCODED, NULL);
+        g_uri_parse(trimmed, G_URI_FLAGS_HAS_PASSWORD | G_URI_FLAGS_ENCODED, nullptr);
     if (!check(uri, schemes, error))
-        return NULL;
+        return nullptr;
     if (strstr(trimmed, "%00")) { /* a part that holds one would be taken for absent */
         fail(error, CAUCUS_INVALID, "the URL holds %%00, which no name or password can");
-        return NULL;
+        return nullptr;
     }
 
     struct url *url = g_new(struct url, 1);

@@ -7,14 +7,14 @@ struct url {
     char *scheme;   /* lower case */
     char *host;     /* an IPv6 address has no brackets */
     int port;       /* -1 if not given */
-    char *user;     /* decoded, or NULL */
-    char *password; /* decoded, or NULL */
-    char *basic;    /* those two as HTTP's basic authentication sends them, or NULL */
-    char *path;     /* decoded, less its first and trailing slashes; NULL if that leaves nothing */
-    char *text;     /* the whole, less credentials and trailing slashes */
+    char *user;     /* decoded, or nullptr */
+    char *password; /* decoded, or nullptr */
+    char *basic;    /* those two as HTTP's basic authentication sends them, or nullptr */
+    char *path; /* decoded, less its first and trailing slashes; nullptr if that leaves nothing */
+    char *text; /* the whole, less credentials and trailing slashes */
 };
 
-/* `schemes` ends in NULL. A message never quotes `text`, which may hold a password. */
+/* `schemes` ends in nullptr. A message never quotes `text`, which may hold a password. */
 struct url *url_parse(const char *text, const char *const *schemes, struct caucus_error *error);
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void url_free(struct url *url);

@@ -22,7 +22,7 @@ bool worker_add_agent(struct worker *worker, const struct agent_spec *spec,
     struct agent *agent = agent_new(worker, spec, error);
     if (agent)
         agent_start(agent);
-    return agent != NULL;
+    return agent != nullptr;
 }
 
 void worker_ensure_agent(struct worker *worker, const struct agent_spec *spec)
@@ -47,7 +47,7 @@ bool worker_remove_agent(struct worker *worker, const char *id)
     struct agent *agent = worker_find_agent(worker, id);
     if (agent)
         agent_stop(agent);
-    return agent != NULL;
+    return agent != nullptr;
 }
 
 void worker_adopt(struct worker *worker, struct agent *agent)
@@ -186,7 +186,7 @@ struct worker *worker_new(struct caucus_host *host, struct caucus_error *error)
 {
     struct loop *loop = loop_new(error);
     if (!loop)
-        return NULL;
+        return nullptr;
     struct worker *worker = g_new(struct worker, 1);
     *worker = (struct worker){
         .host = host,
@@ -194,11 +194,11 @@ struct worker *worker_new(struct caucus_host *host, struct caucus_error *error)
         .log = host->log,
         .loop = loop,
         .by_id = text_table_new(),
-        .successors = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, agent_spec_free),
+        .successors = g_hash_table_new_full(g_str_hash, g_str_equal, nullptr, agent_spec_free),
         .review.run = review,
         .ticker.tick = on_tick,
     };
-    pthread_mutex_init(&worker->gate, NULL);
+    pthread_mutex_init(&worker->gate, nullptr);
     return worker;
 }
 

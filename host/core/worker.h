@@ -65,7 +65,7 @@ static inline void *worker_part(struct worker *worker, const struct part_type *t
     return parts_get(&worker->parts, type, worker);
 }
 
-/* NULL if there is none. */
+/* nullptr if there is none. */
 struct agent *worker_find_agent(const struct worker *worker, const char *id);
 /* Creates and starts an agent. */
 bool worker_add_agent(struct worker *worker, const struct agent_spec *spec,

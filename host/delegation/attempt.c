@@ -55,7 +55,7 @@ void attempt_abandon(struct attempt *attempt)
 static void conclude(void *context, json_t *result, const struct caucus_error *error)
 {
     struct attempt *attempt = context;
-    attempt->letter = NULL;
+    attempt->letter = nullptr;
     attempt_abandon(attempt);
     attempt->done(attempt, result, error);
 }
@@ -76,7 +76,7 @@ static void publish(struct attempt *attempt)
     if (note.length > MAX_MESSAGE_BYTES) { /* escapes have made it so */
         struct caucus_error error;
         fail_as_oversized(&error, "task");
-        conclude(attempt, NULL, &error);
+        conclude(attempt, nullptr, &error);
         return;
     }
     leave_unsent(attempt);
@@ -104,26 +104,26 @@ static void lose_reply_queue(struct depot *depot, const struct caucus_error *cau
          "the reply was lost with RabbitMQ, and the task may still run: %s", cause->message);
     g_autoptr(GList) pending = g_hash_table_get_values(depot->pending);
     for (GList *each = pending; each; each = each->next)
-        conclude(each->data, NULL, &error);
+        conclude(each->data, nullptr, &error);
 
     fail(&error, cause->code, "RabbitMQ is unavailable: %s", cause->message);
     LIST_EACH(link, &depot->unsent) {
         struct attempt *attempt = link->data;
         if (cause->code != CAUCUS_UNREACHABLE || attempt->terms->impatient)
-            conclude(attempt, NULL, &error);
+            conclude(attempt, nullptr, &error);
     }
 }
 
 static void take_reply(struct depot *depot, enum amqp_news news, const struct amqp_note *note)
 {
     struct attempt *attempt =
-        note->correlation_id ? g_hash_table_lookup(depot->pending, note->correlation_id) : NULL;
+        note->correlation_id ? g_hash_table_lookup(depot->pending, note->correlation_id) : nullptr;
     if (!attempt) {
         depot->late++;
         return;
     }
     struct caucus_error error;
-    json_auto_t *result = NULL;
+    json_auto_t *result = nullptr;
     if (news == NEWS_RETURNED)
         fail(&error, CAUCUS_NOT_FOUND, "there is no queue called '%s'",
              json_text_at(attempt->envelope, "agent"));
@@ -131,7 +131,7 @@ static void take_reply(struct depot *depot, enum amqp_news news, const struct am
         fail_as_oversized(&error, "result");
     else
         result = reply_read(note->body, note->length, &error);
-    conclude(attempt, result, result ? NULL : &error);
+    conclude(attempt, result, result ? nullptr : &error);
 }
 
 void attempts_hear(struct depot *depot, enum amqp_news news, const struct amqp_note *note)
@@ -166,7 +166,7 @@ void attempt_start(struct attempt *attempt, struct depot *depot, const char *que
     attempt->depot = depot;
     attempt->terms = terms;
     if (!has_room(depot, size, &error)) {
-        conclude(attempt, NULL, &error);
+        conclude(attempt, nullptr, &error);
     } else if (depot->amqp) {
         attempt->envelope = g_steal_pointer(&envelope);
         depot->unsent_bytes += size;
@@ -180,6 +180,6 @@ void attempt_start(struct attempt *attempt, struct depot *depot, const char *que
                             .context = attempt};
         if (!task_deliver(depot->worker, mail, g_steal_pointer(&envelope),
                           terms->labels.traceparent, &attempt->letter, &error))
-            conclude(attempt, NULL, &error);
+            conclude(attempt, nullptr, &error);
     }
 }

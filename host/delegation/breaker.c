@@ -9,9 +9,8 @@ struct breaker {
 };
 
 /* The agent's breakers by queue. One that has no failures is not kept. */
-static void *create(void *agent)
+static void *create(void *)
 {
-    (void)agent;
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 }
 
@@ -26,7 +25,7 @@ bool breaker_allows(struct agent *agent, const char *queue, const struct fan_out
                     struct caucus_error *error)
 {
     struct breaker *breaker =
-        terms->breaker ? g_hash_table_lookup(agent_part(agent, &breakers_type), queue) : NULL;
+        terms->breaker ? g_hash_table_lookup(agent_part(agent, &breakers_type), queue) : nullptr;
     if (!breaker || breaker->failures < terms->breaker)
         return true;
     if (clock_steady() < breaker->last_try + terms->cooldown)

@@ -51,7 +51,7 @@ static void leave_if_done(struct consumer *consumer)
     if (!consumer->retired || consumer->tasks.head)
         return;
     if (consumer->channel)
-        order(consumer, ORDER_CLOSE, (struct amqp_note){0});
+        order(consumer, ORDER_CLOSE, (struct amqp_note){});
     else
         free_consumer(consumer);
 }
@@ -79,7 +79,7 @@ static void reply(const struct task *task, const json_t *result, const struct ca
     }
     struct caucus_error why;
     fail_as_oversized(&why, "result");
-    reply(task, NULL, &why);
+    reply(task, nullptr, &why);
 }
 
 static void on_answer(void *context, json_t *result, const struct caucus_error *error)
@@ -106,7 +106,7 @@ static json_t *read_envelope(const struct amqp_note *note, struct caucus_error *
     if (note->body)
         return json_parse(note->body, note->length, error);
     fail_as_oversized(error, "task");
-    return NULL;
+    return nullptr;
 }
 
 static void refuse(struct task *task, uint64_t *count, const struct caucus_error *error)
@@ -115,7 +115,7 @@ static void refuse(struct task *task, uint64_t *count, const struct caucus_error
     ++*count;
     log_warn_sparingly(depot->worker->log, &depot->warnings, task->consumer->agent,
                        "refused a task from %s: %s", task->consumer->queue, error->message);
-    on_answer(task, NULL, error);
+    on_answer(task, nullptr, error);
 }
 
 static void take_task(struct consumer *consumer, const struct amqp_note *note)
@@ -183,7 +183,7 @@ static void begin(struct timer *retry)
 static void lose_channel(struct consumer *consumer)
 {
     if (consumer->channel)
-        consumer->depot->channels->pdata[consumer->channel] = NULL;
+        consumer->depot->channels->pdata[consumer->channel] = nullptr;
     consumer->channel = 0;
     consumer->ready = false;
     LIST_EACH(link, &consumer->tasks)
@@ -247,7 +247,7 @@ void consumer_retire(struct consumer *consumer)
         return;
     consumer->retired = true;
     if (consumer->channel && consumer->tasks.head)
-        order(consumer, ORDER_CANCEL, (struct amqp_note){0});
+        order(consumer, ORDER_CANCEL, (struct amqp_note){});
     leave_if_done(consumer);
 }
 

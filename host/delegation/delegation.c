@@ -65,7 +65,7 @@ struct depot *depot_of(struct worker *worker)
 /* An agent's service */
 
 struct offer {
-    char *queue; /* NULL for none */
+    char *queue; /* nullptr for none */
     unsigned concurrency;
 };
 
@@ -74,9 +74,8 @@ struct service {
     struct consumer *consumer;
 };
 
-static void *create_service(void *agent)
+static void *create_service(void *)
 {
-    (void)agent;
     return g_new0(struct service, 1);
 }
 
@@ -95,7 +94,7 @@ void delegation_serve(struct agent *agent, const char *queue, unsigned concurren
     struct service *service = agent_part(agent, &service_type);
     g_free(service->next.queue);
     service->next = (struct offer){
-        queue ? g_strdup(queue) : g_strconcat(QUEUE_PREFIX, agent->id, NULL), concurrency};
+        queue ? g_strdup(queue) : g_strconcat(QUEUE_PREFIX, agent->id, nullptr), concurrency};
 }
 
 /* Takes `offer`. */
@@ -123,7 +122,7 @@ static void stop(struct agent *agent)
 {
     struct service *service = parts_find(&agent->parts, &service_type);
     if (service)
-        make_offer(agent, service, (struct offer){0});
+        make_offer(agent, service, (struct offer){});
 }
 
 static void accept_version(struct agent *agent)
@@ -136,7 +135,7 @@ static void accept_version(struct agent *agent)
         return;
     }
     if (!service || !service->next.queue)
-        delegation_serve(agent, NULL, 1);
+        delegation_serve(agent, nullptr, 1);
     service = agent_part(agent, &service_type);
     make_offer(agent, service,
                (struct offer){g_steal_pointer(&service->next.queue), service->next.concurrency});
@@ -160,10 +159,10 @@ static void describe(struct worker *worker, struct survey *survey)
                                handled = {"caucus_tasks_total",
                                           "Delegated tasks that agents have had", "outcome"};
     const struct depot *depot = parts_find(&worker->parts, &depot_type);
-    struct mail_counts counts = {0};
+    struct mail_counts counts = {};
     bool has_mail = mail_counts(worker, &task_mail, &counts);
     if (has_mail) {
-        survey_gauge(survey, &unfinished, NULL, counts.unfinished);
+        survey_gauge(survey, &unfinished, nullptr, counts.unfinished);
         survey_counter(survey, &handled, "handled", counts.handled);
         survey_counter(survey, &handled, "failed", counts.failed);
         survey_counter(survey, &metric_drops, "late_reply", counts.late);
@@ -191,7 +190,7 @@ static void describe_agent(struct agent *agent, struct survey *survey)
 }
 
 const struct capability delegation_capability = {
-    .handlers = (const char *const[]){"on_task", NULL},
+    .handlers = (const char *const[]){"on_task", nullptr},
     .admit = admit,
     .accept = accept_version,
     .stop = stop,

@@ -10,13 +10,14 @@ extern const struct capability delegation_capability;
 
 enum { MAX_CONCURRENCY = 1024 };
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 bool delegation_is_queue(const char *name);
-/* While a version is being accepted: its on_task serves `queue`, or with NULL the agent's own. */
+/* While a version is being accepted: its on_task serves `queue`, or with nullptr the agent's own.
+ */
 void delegation_serve(struct agent *agent, const char *queue, unsigned concurrency);
 
 enum policy { POLICY_ALL, POLICY_ANY, POLICY_MAJORITY };
-/* In that order, then NULL. */
+/* In that order, then nullptr. */
 extern const char *const policy_names[];
 
 struct fan_out_terms {
@@ -34,12 +35,12 @@ struct fan_out_terms {
 };
 
 /* Sets the defaults. */
-struct fan_out_terms fan_out_terms(void);
+struct fan_out_terms fan_out_terms();
 
 struct fan_out;
 
 /* Each of `tasks` is a queue's name, which gets `payload`, or {queue, payload}. Copies what it
- * needs. `agent` may be NULL if there is no breaker. Fails with CAUCUS_INVALID if `tasks` is not
+ * needs. `agent` may be nullptr if there is no breaker. Fails with CAUCUS_INVALID if `tasks` is not
  * such a list, or with CAUCUS_OVERLOADED.
  *
  * `done` runs once, later, and the handle is valid until then. It always gets the outcome, {met,

@@ -15,18 +15,18 @@ struct depot {
     uint64_t succeeded, failed, late, malformed, abandoned;
     struct log_quota warnings;
 
-    struct amqp *amqp; /* NULL without AMQP_URL */
+    struct amqp *amqp; /* nullptr without AMQP_URL */
     bool up;
     struct outage outage;
 
     bool reply_queue_ordered;
-    char *reply_queue; /* NULL until the broker has named it */
+    char *reply_queue; /* nullptr until the broker has named it */
     GQueue unsent;     /* attempts that wait for that */
     size_t unsent_bytes;
     GHashTable *pending; /* those that were sent, by correlation id */
 
     GQueue consumers;
-    GPtrArray *channels; /* the consumer on each, or NULL */
+    GPtrArray *channels; /* the consumer on each, or nullptr */
 };
 
 struct depot *depot_of(struct worker *worker);
@@ -55,7 +55,7 @@ bool task_deliver(struct worker *worker, struct mail mail, json_t *envelope,
 /* consumer.c: takes the tasks of a queue on RabbitMQ to the mailbox named after an agent. */
 struct consumer *consumer_new(struct depot *depot, const char *agent, const char *queue,
                               unsigned concurrency);
-/* It takes no more, and frees itself once its tasks are answered. Accepts NULL. */
+/* It takes no more, and frees itself once its tasks are answered. Accepts nullptr. */
 void consumer_retire(struct consumer *consumer);
 bool consumer_is_ready(const struct consumer *consumer);
 void consumers_hear(struct depot *depot, enum amqp_news news, const struct amqp_note *note);

@@ -9,7 +9,7 @@
 
 static json_t *unwrap(json_t *string)
 {
-    json_t *value = json_parse(json_string_value(string), json_string_length(string), NULL);
+    json_t *value = json_parse(json_string_value(string), json_string_length(string), nullptr);
     return value ? value : json_copy(string);
 }
 
@@ -17,8 +17,8 @@ static json_t *unwrap(json_t *string)
 static json_t *wrap(const json_t *value)
 {
     json_auto_t *mistaken = json_is_string(value) ? json_parse(json_string_value(value),
-                                                               json_string_length(value), NULL)
-                                                  : NULL;
+                                                               json_string_length(value), nullptr)
+                                                  : nullptr;
     if (json_is_string(value) && !mistaken)
         return json_deep_copy(value);
     g_autofree char *text = json_to_text(value);
@@ -42,7 +42,7 @@ json_t *envelope_payload(const json_t *envelope, struct caucus_error *error)
     if (json_is_string(content))
         return unwrap(content);
     fail(error, CAUCUS_INVALID, "a task must be a JSON object with a string called content");
-    return NULL;
+    return nullptr;
 }
 
 char *reply_write(const json_t *result, const struct caucus_error *error)
@@ -58,7 +58,7 @@ char *reply_write(const json_t *result, const struct caucus_error *error)
     json_auto_t *reply =
         json_pack("{ss sn sO sn sO ss*}", "status", "error", "result", "error_message", message,
                   "extras", "error", message, "code",
-                  error->code == CAUCUS_TOO_LARGE ? caucus_code_name(error->code) : NULL);
+                  error->code == CAUCUS_TOO_LARGE ? caucus_code_name(error->code) : nullptr);
     return json_to_text(reply);
 }
 
@@ -77,7 +77,7 @@ static bool is_truthy(const json_t *value)
 
 json_t *reply_read(const char *text, size_t length, struct caucus_error *error)
 {
-    json_auto_t *reply = json_parse(text, length, NULL);
+    json_auto_t *reply = json_parse(text, length, nullptr);
     const char *status = json_text_at(reply, "status");
     if (g_strcmp0(status, "error") == 0 || is_truthy(json_object_get(reply, "error"))) {
         const char *message = json_text_at(reply, "error_message");
@@ -86,11 +86,11 @@ json_t *reply_read(const char *text, size_t length, struct caucus_error *error)
             g_strcmp0(json_text_at(reply, "code"), caucus_code_name(CAUCUS_TOO_LARGE)) == 0;
         fail(error, too_large ? CAUCUS_TOO_LARGE : CAUCUS_FAILED, "%s",
              message ? message : "the task failed, with no message");
-        return NULL;
+        return nullptr;
     }
     if (g_strcmp0(status, "success") != 0) {
         fail(error, CAUCUS_BAD_REPLY, "the reply is not a JSON object with a status");
-        return NULL;
+        return nullptr;
     }
     json_t *result = json_object_get(reply, "result");
     return json_is_string(result) ? unwrap(result) : result ? json_incref(result) : json_null();

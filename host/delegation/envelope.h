@@ -1,13 +1,11 @@
 /* envelope.h: tasks and replies in the Sofias message format. Pure functions. */
 #pragma once
 
-#include <stdbool.h>
-
 #include <jansson.h>
 
 #include "caucus.h"
 
-/* What a task says besides its payload. Each may be NULL. */
+/* What a task says besides its payload. Each may be nullptr. */
 struct task_labels {
     const char *tenant, *conversation, *traceparent;
 };
@@ -16,12 +14,13 @@ struct task_labels {
 
 /* A task with a fresh id, and as yet no `reply_to`. */
 json_t *envelope_new(const char *queue, const json_t *payload, const struct task_labels *labels);
-/* NULL if it is no task. Accepts NULL. */
+/* nullptr if it is no task. Accepts nullptr. */
 json_t *envelope_payload(const json_t *envelope, struct caucus_error *error);
 
-/* One of `result` and `error` is NULL. */
+/* One of `result` and `error` is nullptr. */
 char *reply_write(const json_t *result, const struct caucus_error *error);
-/* The result, or NULL with CAUCUS_BAD_REPLY, or an error reply's CAUCUS_FAILED or CAUCUS_TOO_LARGE.
+/* The result, or nullptr with CAUCUS_BAD_REPLY, or an error reply's CAUCUS_FAILED or
+ * CAUCUS_TOO_LARGE.
  */
 json_t *reply_read(const char *text, size_t length, struct caucus_error *error);
 

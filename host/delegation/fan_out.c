@@ -9,9 +9,9 @@
 #include "core/json.h"
 #include "delegation/depot.h"
 
-#define BACKOFF_TASK ((struct backoff){1, 30})
+constexpr struct backoff BACKOFF_TASK = {1, 30};
 
-const char *const policy_names[] = {"all", "any", "majority", NULL};
+const char *const policy_names[] = {"all", "any", "majority", nullptr};
 
 struct branch {
     struct fan_out *fan_out;
@@ -37,7 +37,7 @@ struct fan_out {
     struct branch branches[];
 };
 
-struct fan_out_terms fan_out_terms(void)
+struct fan_out_terms fan_out_terms()
 {
     return (struct fan_out_terms){.threshold = 0.5, .timeout = 5 * MINUTE, .cooldown = 30};
 }
@@ -150,7 +150,7 @@ static void on_silence(struct timer *timer)
              terms->timeout);
     else
         fail(&error, CAUCUS_TIMEOUT, "no reply from '%s' in %g s", branch->queue, terms->timeout);
-    conclude(branch, NULL, &error);
+    conclude(branch, nullptr, &error);
 }
 
 static void on_attempt_done(struct attempt *attempt, json_t *result,
@@ -191,7 +191,7 @@ static bool check_tasks(const json_t *tasks, struct caucus_error *error)
 static bool check_volume(const struct worker *worker, size_t count, const json_t *payload,
                          struct caucus_error *error)
 {
-    g_autofree char *text = payload && count > 1 ? json_to_text(payload) : NULL;
+    g_autofree char *text = payload && count > 1 ? json_to_text(payload) : nullptr;
     return !text || strlen(text) * count <= (size_t)worker->config->max_backlog * MEBIBYTE ||
            fail(error, CAUCUS_OVERLOADED, "%zu copies of the payload exceed --max-backlog", count);
 }
@@ -209,7 +209,7 @@ static void start_branch(struct fan_out *fan_out, size_t index)
     if (breaker_allows(fan_out->agent, branch->queue, &fan_out->terms, &error))
         send_task(&branch->timer);
     else
-        settle(branch, NULL, &error);
+        settle(branch, nullptr, &error);
 }
 
 struct fan_out *fan_out_start(struct worker *worker, struct agent *agent, json_t *tasks,
@@ -218,7 +218,7 @@ struct fan_out *fan_out_start(struct worker *worker, struct agent *agent, json_t
 {
     size_t count = json_array_size(tasks);
     if (!check_tasks(tasks, error) || !check_volume(worker, count, payload, error))
-        return NULL;
+        return nullptr;
     struct fan_out *fan_out = g_malloc(sizeof *fan_out + count * sizeof(struct branch));
     *fan_out = (struct fan_out){.depot = depot_of(worker),
                                 .agent = agent,

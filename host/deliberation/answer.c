@@ -38,19 +38,19 @@ static json_t *make_proposal(json_t *value, struct caucus_error *error)
     if (!json_is_string(value) && !json_is_object(value)) {
         fail(error, CAUCUS_BAD_REPLY,
              "it must return a string, a table with content, or { skipped = true }");
-        return NULL;
+        return nullptr;
     }
     json_auto_t *table =
         json_is_string(value) ? json_pack("{s:O}", "content", value) : json_incref(value);
     json_auto_t *proposal = shape_record(proposal_shape, table, "the proposal", error);
     if (!proposal)
-        return NULL;
+        return nullptr;
     if (answer_is_skip(PROPOSE, proposal))
         return answer_skip(PROPOSE);
     if (is_blank(json_object_get(proposal, "content"))) {
         fail(error, CAUCUS_BAD_REPLY,
              "the proposal has no content; to take no part, return { skipped = true }");
-        return NULL;
+        return nullptr;
     }
     default_to_empty(proposal, "thought_process");
     json_object_del(proposal, "published_at_ms");
@@ -61,7 +61,7 @@ static json_t *make_evaluation(json_t *value, const char *id, struct caucus_erro
 {
     if (!json_is_number(value) && !json_is_object(value)) {
         fail(error, CAUCUS_BAD_REPLY, "%s must be a number, or a table with a score", id);
-        return NULL;
+        return nullptr;
     }
     json_auto_t *table =
         json_is_number(value) ? json_pack("{s:O}", "score", value) : json_incref(value);
@@ -109,17 +109,17 @@ static json_t *make_evaluations(json_t *table, const json_t *candidates, struct 
     if (!json_is_object(table)) {
         fail(error, CAUCUS_BAD_REPLY,
              "it must return a table from candidate id to weight, or {} to take no part");
-        return NULL;
+        return nullptr;
     }
     json_auto_t *evaluations = json_object();
     for (size_t i = 0; i < json_array_size(candidates); i++) {
         const char *id = json_text_at(json_array_get(candidates, i), "id");
         json_t *value = json_object_get(table, id);
         if (value && json_object_set_new(evaluations, id, make_evaluation(value, id, error)) < 0)
-            return NULL;
+            return nullptr;
     }
     if (!check_all_known(table, evaluations, error))
-        return NULL;
+        return nullptr;
     normalise(evaluations);
     return json_incref(evaluations);
 }

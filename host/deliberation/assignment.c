@@ -68,7 +68,7 @@ static bool publish_answer(const struct assignment *assignment, struct caucus_er
     if (assignment->turn.action == PROPOSE)
         return publish_result(assignment, json_incref(stamped(answer)), "", error);
     if (answer_is_skip(EVALUATE, answer))
-        return publish_result(assignment, NULL, ".skipped", error);
+        return publish_result(assignment, nullptr, ".skipped", error);
     json_t *pairs = json_array(), *evaluation;
     const char *id;
     json_object_foreach(answer, id, evaluation)
@@ -90,8 +90,8 @@ static json_t *failure_notice(const struct agent *agent, const json_t *context, 
 
 static bool publish_error(struct member *member, const char *job, json_t *notice)
 {
-    return member_publish(member, notice, NULL, "%s.%s.result.event.agent_error", prefix_of(member),
-                          job);
+    return member_publish(member, notice, nullptr, "%s.%s.result.event.agent_error",
+                          prefix_of(member), job);
 }
 
 static bool publish_failure(const struct assignment *assignment)
@@ -100,7 +100,7 @@ static bool publish_failure(const struct assignment *assignment)
         failure_notice(assignment->member->agent, assignment->turn.context,
                        action_names[assignment->turn.action], assignment->failure);
     return publish_error(assignment->member, assignment->job, json_incref(notice)) &&
-           publish_result(assignment, json_incref(notice), ".failed", NULL);
+           publish_result(assignment, json_incref(notice), ".failed", nullptr);
 }
 
 /* False if it must wait for NATS. */
@@ -170,7 +170,7 @@ static void work(struct assignment *assignment)
                    json_pack("{s:s, s:I, s:s, s:s}", "agent_id", member->agent->id, "round",
                              context_round(assignment->turn.context), "action",
                              action_names[assignment->turn.action], "status", "Thinking"),
-                   NULL, "%s.%s.result.event.agent_working", prefix_of(member), assignment->job);
+                   nullptr, "%s.%s.result.event.agent_working", prefix_of(member), assignment->job);
     record_beginning(assignment);
     double age = puller_server_time(&member->tasks) - assignment->receipt.stored_at;
     turn_begin(&assignment->turn, age > 0 ? age : 0); /* if it is unknown, the whole budget */
@@ -189,12 +189,10 @@ static void on_checked(struct ledger_entry *entry, bool answered)
     }
 }
 
-static void on_clock(void *context, const struct nats_message *reply,
-                     const struct caucus_error *error)
+static void on_clock(void *context, const struct nats_message *reply, const struct caucus_error *)
 {
-    (void)error;
     struct assignment *assignment = context;
-    assignment->clock_request = NULL;
+    assignment->clock_request = nullptr;
     puller_read_clock(&assignment->member->tasks, reply);
     ledger_check(&assignment->entry);
 }
@@ -225,11 +223,11 @@ static json_t *read_context(const struct nats_message *message, char **tokens,
     if (g_strv_length(tokens) != SUBJECT_TOKENS || !text_is_id(tokens[JOB_TOKEN]) ||
         !nats_is_token(tokens[JOB_TOKEN])) {
         fail(error, CAUCUS_INVALID, "the subject names no usable job");
-        return NULL;
+        return nullptr;
     }
     json_auto_t *context = json_parse(message->data, message->length, error);
     if (!context || !context_prepare(context, error))
-        return NULL;
+        return nullptr;
     json_object_set_new(context, "session_id", json_string(tokens[JOB_TOKEN]));
     return json_incref(context);
 }

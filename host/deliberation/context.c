@@ -4,10 +4,10 @@
 #include "core/json.h"
 #include "core/text.h"
 
-const char *const action_names[] = {[PROPOSE] = "propose", [EVALUATE] = "evaluate", NULL};
+const char *const action_names[] = {[PROPOSE] = "propose", [EVALUATE] = "evaluate", nullptr};
 
 static const char *const lists[] = {"candidates",      "competitor_summaries", "previous_critiques",
-                                    "user_injections", "user_tools",           NULL};
+                                    "user_injections", "user_tools",           nullptr};
 static const char *const optional[] = {"agent_id",
                                        "conversation_id",
                                        "forced_proposal_schema",
@@ -24,7 +24,7 @@ static const char *const optional[] = {"agent_id",
                                        "structured_feedback",
                                        "target_proposal",
                                        "task_publish_ts",
-                                       NULL};
+                                       nullptr};
 
 bool action_parse(const char *name, enum action *action)
 {

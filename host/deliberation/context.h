@@ -7,10 +7,10 @@
 
 enum action { PROPOSE, EVALUATE, ACTIONS };
 
-/* As on the wire, and also the handlers' names. Ends in NULL. */
+/* As on the wire, and also the handlers' names. Ends in nullptr. */
 extern const char *const action_names[];
 
-/* False if `name`, which may be NULL, is no action. */
+/* False if `name`, which may be nullptr, is no action. */
 bool action_parse(const char *name, enum action *action);
 
 /* Checks the fields that the host or most scripts rely on, and spares scripts two tests: a known

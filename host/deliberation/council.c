@@ -11,9 +11,10 @@ enum { SUMMARY_LETTERS = 200 };
 struct seat {
     struct council *council;
     struct turn turn;
-    json_t *answer; /* in this phase; NULL if it failed */
+    json_t *answer; /* in this phase; nullptr if it failed */
     char *failure;
-    json_t *entry; /* its proposal in the latest round that had any, or NULL; the report owns it */
+    json_t
+        *entry; /* its proposal in the latest round that had any, or nullptr; the report owns it */
 };
 
 struct council {
@@ -117,7 +118,7 @@ static json_t *context_for(const struct seat *seat, enum action action)
         add_candidates(context, seat);
     else if (council->round > 1)
         add_feedback(context, seat);
-    context_prepare(context, NULL);
+    context_prepare(context, nullptr);
     return context;
 }
 
@@ -159,7 +160,7 @@ static bool took_part(const struct seat *seat)
         json_object_get(seat->council->record, seat->answer ? "skipped" : "failures"),
         json_pack("{s:s, s:s, s:o*}", "agent_id", seat->turn.agent->id, "action",
                   action_names[action], "error",
-                  seat->failure ? json_lossy_string(seat->failure) : NULL));
+                  seat->failure ? json_lossy_string(seat->failure) : nullptr));
     return false;
 }
 
@@ -178,7 +179,7 @@ static void end_proposing(struct council *council)
 {
     json_t *proposals = json_object_get(council->record, "proposals");
     EACH_SEAT(seat, council) {
-        seat->entry = NULL;
+        seat->entry = nullptr;
         if (!took_part(seat))
             continue;
         seat->entry = json_pack("{s:s, s:O, s:f, s:[]}", "agent_id", seat->turn.agent->id,
@@ -214,7 +215,7 @@ static void declare_winner(struct council *council)
     EACH_SEAT(seat, council) {
         authors[count] = seat;
         aggregates[count] = aggregate_of(seat);
-        count += seat->entry != NULL;
+        count += seat->entry != nullptr;
     }
     struct verdict verdict = scoring_judge(aggregates, count);
     const struct seat *winner = authors[verdict.winner];
@@ -249,7 +250,7 @@ static void on_answer(struct turn *turn, json_t *answer, const struct caucus_err
     struct seat *seat = OWNER(turn, struct seat, turn);
     struct council *council = seat->council;
     seat->answer = json_incref(answer);
-    seat->failure = error ? log_mask(turn->agent->worker->log, error->message) : NULL;
+    seat->failure = error ? log_mask(turn->agent->worker->log, error->message) : nullptr;
     council->interrupted |= agent_stopping(turn->agent);
     if (--council->waiting > 0 || council->interrupted)
         return;

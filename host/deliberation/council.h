@@ -26,5 +26,5 @@ struct council *council_new(const struct council_plan *plan);
 /* {job_id, task_description, total_rounds, rounds_completed, converged, rounds}, and if any round
  * had a winner, the last one's best_proposal_content, _score and _author. Borrowed. */
 const json_t *council_report(const struct council *council);
-/* After its agents have been freed. Accepts NULL. */
+/* After its agents have been freed. Accepts nullptr. */
 void council_free(struct council *council);

@@ -8,7 +8,7 @@
 #include "core/json.h"
 #include "deliberation/answer.h"
 
-static const char SECTION[] = "Deliberations";
+constexpr char SECTION[] = "Deliberations";
 
 enum { EVENTS_PER_CARD = 6, BARS_PER_CARD = 30, SHORT_BYTES = 200, THOUSANDTHS = 1000 };
 
@@ -82,13 +82,13 @@ static void note_scores(struct worker *worker, const char *job, json_int_t numbe
 static char *job_with_card(const struct worker *worker, const struct nats_message *message)
 {
     g_auto(GStrv) tokens = g_strsplit(message->subject, ".", 3);
-    return card_of(worker, tokens[1]) ? g_strdup(tokens[1]) : NULL;
+    return card_of(worker, tokens[1]) ? g_strdup(tokens[1]) : nullptr;
 }
 
 static void on_summary(void *worker, const struct nats_message *message)
 {
     g_autofree char *job = job_with_card(worker, message);
-    json_auto_t *summary = job ? json_parse(message->data, message->length, NULL) : NULL;
+    json_auto_t *summary = job ? json_parse(message->data, message->length, nullptr) : nullptr;
     const json_t *scores = json_object_get(summary, "proposal_scores");
     if (!json_is_array(scores))
         return;
@@ -104,7 +104,7 @@ static void on_summary(void *worker, const struct nats_message *message)
 static void on_completion(void *worker, const struct nats_message *message)
 {
     g_autofree char *job = job_with_card(worker, message);
-    json_auto_t *result = job ? json_parse(message->data, message->length, NULL) : NULL;
+    json_auto_t *result = job ? json_parse(message->data, message->length, nullptr) : nullptr;
     if (!result)
         return;
     const char *author = json_text_at(result, "best_proposal_author");
@@ -118,15 +118,15 @@ static struct nats_subscription *follow(const struct observer *observer, const c
 {
     struct worker *worker = observer->worker;
     g_autofree char *subject =
-        g_strconcat(worker->config->nsed_prefix, ".*.result.event.", event, NULL);
-    return history_kept(worker) ? nats_subscribe(observer->nats, subject, NULL, receive, worker)
-                                : NULL;
+        g_strconcat(worker->config->nsed_prefix, ".*.result.event.", event, nullptr);
+    return history_kept(worker) ? nats_subscribe(observer->nats, subject, nullptr, receive, worker)
+                                : nullptr;
 }
 
 static void *create(void *worker)
 {
     struct observer *observer = g_new(struct observer, 1);
-    *observer = (struct observer){worker, .nats = nats_shared(worker, NULL)};
+    *observer = (struct observer){worker, .nats = nats_shared(worker, nullptr)};
     observer->summaries = follow(observer, "round_summary", on_summary);
     observer->completions = follow(observer, "job_complete", on_completion);
     return observer;
@@ -207,7 +207,7 @@ void record_end(const struct assignment *assignment)
         "%s in round %" JSON_INTEGER_FORMAT "%s%s", verbs[outcome][turn->action],
         context_round(turn->context), failure ? ": " : "", failure ? failure->message : "");
     note_event(turn->agent->worker, assignment->job, "%s %s", turn->agent->id, deed);
-    history_note_deed(turn->agent, failure != NULL, "In %s, %s", assignment->job, deed);
+    history_note_deed(turn->agent, failure != nullptr, "In %s, %s", assignment->job, deed);
 }
 
 /* Describing */

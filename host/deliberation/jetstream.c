@@ -8,7 +8,8 @@
 #include "core/error.h"
 #include "core/json.h"
 
-static const double NANOSECONDS = 1e9, API_SECONDS = 3;
+constexpr double NANOSECONDS = 1e9;
+constexpr double API_SECONDS = 3;
 
 enum { ACK_WAIT_SECONDS = 30, PULL_SECONDS = 15, STATUS_PULL_EXPIRED = 408 };
 
@@ -17,7 +18,7 @@ enum { ACK_WAIT_SECONDS = 30, PULL_SECONDS = 15, STATUS_PULL_EXPIRED = 408 };
 struct nats_request *jetstream_ask(struct nats *nats, const char *subject, json_t *body,
                                    nats_done *done, void *context)
 {
-    g_autofree char *whole = g_strconcat("$JS.API.", subject, NULL);
+    g_autofree char *whole = g_strconcat("$JS.API.", subject, nullptr);
     g_autofree char *text = body ? json_to_text(body) : g_strdup("");
     json_decref(body);
     return nats_request(nats, &(struct nats_outgoing){whole, .data = text, .length = strlen(text)},
@@ -27,7 +28,7 @@ struct nats_request *jetstream_ask(struct nats *nats, const char *subject, json_
 int jetstream_read(const struct nats_message *reply, const struct caucus_error *error,
                    json_t **document, struct caucus_error *why)
 {
-    json_auto_t *parsed = reply ? json_parse(reply->data, reply->length, why) : NULL;
+    json_auto_t *parsed = reply ? json_parse(reply->data, reply->length, why) : nullptr;
     if (document)
         *document = json_incref(parsed);
     if (error)
@@ -48,7 +49,8 @@ int jetstream_read(const struct nats_message *reply, const struct caucus_error *
 
 void jetstream_acknowledge(struct nats *nats, const char *reply, const char *word)
 {
-    nats_publish(nats, &(struct nats_outgoing){reply, .data = word, .length = strlen(word)}, NULL);
+    nats_publish(nats, &(struct nats_outgoing){reply, .data = word, .length = strlen(word)},
+                 nullptr);
 }
 
 /* $JS.ACK.[domain.account.]stream.consumer.deliveries.sequence.own sequence.time.pending[.more] */
@@ -62,8 +64,8 @@ bool receipt_parse(const char *reply, struct receipt *receipt)
     if (count != SHORT_FORM && count < LONG_FORM)
         return false;
     char **fields = count == SHORT_FORM ? tokens : tokens + (LONG_FORM - SHORT_FORM);
-    *receipt = (struct receipt){g_ascii_strtoull(fields[SEQUENCE], NULL, DECIMAL),
-                                g_ascii_strtod(fields[TIME], NULL) / NANOSECONDS};
+    *receipt = (struct receipt){g_ascii_strtoull(fields[SEQUENCE], nullptr, DECIMAL),
+                                g_ascii_strtod(fields[TIME], nullptr) / NANOSECONDS};
     return true;
 }
 
@@ -73,13 +75,13 @@ struct nats_request *puller_ask_about_consumer(struct puller *puller, nats_done 
                                                void *context)
 {
     g_autofree char *subject = g_strdup_printf("CONSUMER.INFO.%s.%s", puller->stream, puller->name);
-    return jetstream_ask(puller->nats, subject, NULL, done, context);
+    return jetstream_ask(puller->nats, subject, nullptr, done, context);
 }
 
 /* Before 2.10 a server does not tell the time, but does tell when it last delivered. */
 void puller_read_clock(struct puller *puller, const struct nats_message *reply)
 {
-    json_auto_t *consumer = reply ? json_parse(reply->data, reply->length, NULL) : NULL;
+    json_auto_t *consumer = reply ? json_parse(reply->data, reply->length, nullptr) : nullptr;
     const char *text = json_text_at(json_object_get(consumer, "delivered"), "last_active");
     double wall;
     if (!text || !clock_parse(text, &wall))
@@ -132,7 +134,7 @@ void puller_pull(struct puller *puller)
     nats_publish(puller->nats,
                  &(struct nats_outgoing){subject, nats_subject(puller->inbox), .data = body,
                                          .length = strlen(body)},
-                 NULL);
+                 nullptr);
     /* A server that loses the request does not say so. */
     timer_start(puller->loop, &puller->retry, PULL_SECONDS + API_SECONDS);
 }
@@ -185,8 +187,8 @@ static void on_consumer(void *context, const struct nats_message *reply,
                         const struct caucus_error *error)
 {
     struct puller *puller = context;
-    puller->request = NULL;
-    json_auto_t *consumer = NULL;
+    puller->request = nullptr;
+    json_auto_t *consumer = nullptr;
     struct caucus_error why;
     int code = jetstream_read(reply, error, &consumer, &why);
     if (code == JETSTREAM_OK)

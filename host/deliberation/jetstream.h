@@ -16,11 +16,11 @@ enum jetstream_code {
     JETSTREAM_NO_STREAM = 10059,
 };
 
-/* nats_request to "$JS.API." and `subject`. Takes `body`, which may be NULL. */
+/* nats_request to "$JS.API." and `subject`. Takes `body`, which may be nullptr. */
 struct nats_request *jetstream_ask(struct nats *nats, const char *subject, json_t *body,
                                    nats_done *done, void *context);
 /* Reads what such a request ended with. Fills `why` unless it is JETSTREAM_OK. Sets `*document`, if
- * asked for, to the reply, which the caller owns, or to NULL. */
+ * asked for, to the reply, which the caller owns, or to nullptr. */
 int jetstream_read(const struct nats_message *reply, const struct caucus_error *error,
                    json_t **document, struct caucus_error *why);
 
@@ -37,7 +37,7 @@ struct receipt {
     double stored_at;  /* by the server's wall clock */
 };
 
-/* False if `reply`, which may be NULL, is no such subject. */
+/* False if `reply`, which may be nullptr, is no such subject. */
 bool receipt_parse(const char *reply, struct receipt *receipt);
 
 /* Finds a durable consumer or creates it, and pulls from it. It does so again after any outage, and
@@ -56,7 +56,7 @@ struct puller {
     void (*changed)(struct puller *puller);
 
     bool ready;
-    char *problem;   /* with JetStream, as opposed to the connection; or NULL */
+    char *problem;   /* with JetStream, as opposed to the connection; or nullptr */
     double ack_wait; /* the consumer's, in seconds, once it has been ready */
 
     /* Private. */
@@ -77,7 +77,7 @@ void puller_pull(struct puller *puller);
 /* The server's wall clock, which this machine's need not agree with. It errs only on the early
  * side. NAN if it has not been read lately. */
 double puller_server_time(const struct puller *puller);
-/* To read it: ask just after a delivery, and pass on the reply, which may be NULL. */
+/* To read it: ask just after a delivery, and pass on the reply, which may be nullptr. */
 struct nats_request *puller_ask_about_consumer(struct puller *puller, nats_done *done,
                                                void *context);
 void puller_read_clock(struct puller *puller, const struct nats_message *reply);

@@ -29,9 +29,9 @@ static void on_created(void *context, const struct nats_message *reply,
                        const struct caucus_error *error)
 {
     struct ledger_entry *entry = context;
-    entry->request = NULL;
+    entry->request = nullptr;
     struct caucus_error why;
-    int code = jetstream_read(reply, error, NULL, &why);
+    int code = jetstream_read(reply, error, nullptr, &why);
     if (code != JETSTREAM_OK && code != JETSTREAM_STREAM_EXISTS)
         rest(entry, &why);
     entry->checked(entry, false);
@@ -40,7 +40,7 @@ static void on_created(void *context, const struct nats_message *reply,
 /* A bucket is a stream with these settings. */
 static void create_bucket(struct ledger_entry *entry)
 {
-    g_autofree char *subject = g_strconcat("STREAM.CREATE.KV_", entry->bucket, NULL);
+    g_autofree char *subject = g_strconcat("STREAM.CREATE.KV_", entry->bucket, nullptr);
     json_t *body =
         json_pack("{s:s+, s:[s++], s:i, s:I, s:s, s:i, s:s, s:b, s:b, s:b}", "name", "KV_",
                   entry->bucket, "subjects", "$KV.", entry->bucket, ".>", "max_msgs_per_subject", 1,
@@ -53,8 +53,8 @@ static void on_looked_up(void *context, const struct nats_message *reply,
                          const struct caucus_error *error)
 {
     struct ledger_entry *entry = context;
-    entry->request = NULL;
-    json_auto_t *found = NULL;
+    entry->request = nullptr;
+    json_auto_t *found = nullptr;
     struct caucus_error why;
     int code = jetstream_read(reply, error, &found, &why);
     if (code == JETSTREAM_NO_STREAM) {
@@ -64,14 +64,14 @@ static void on_looked_up(void *context, const struct nats_message *reply,
     if (code != JETSTREAM_OK && code != JETSTREAM_NO_MESSAGE)
         rest(entry, &why);
     /* A key that was deleted leaves a message with no data. */
-    entry->checked(entry, json_object_get(json_object_get(found, "message"), "data") != NULL);
+    entry->checked(entry, json_object_get(json_object_get(found, "message"), "data") != nullptr);
 }
 
 void ledger_entry_init(struct ledger_entry *entry, struct ledger *ledger, const char *subject,
                        uint64_t sequence)
 {
     entry->ledger = ledger;
-    entry->bucket = g_strdelimit(g_strconcat("nsed_proc_", ledger->agent->id, NULL), "-", '_');
+    entry->bucket = g_strdelimit(g_strconcat("nsed_proc_", ledger->agent->id, nullptr), "-", '_');
     entry->key = g_strdup_printf("$KV.%s.%s-%" G_GUINT64_FORMAT "-%s", entry->bucket,
                                  ledger->agent->worker->config->nsed_stream, sequence, subject);
 }
@@ -82,7 +82,7 @@ void ledger_check(struct ledger_entry *entry)
         entry->checked(entry, false);
         return;
     }
-    g_autofree char *api = g_strconcat("STREAM.MSG.GET.KV_", entry->bucket, NULL);
+    g_autofree char *api = g_strconcat("STREAM.MSG.GET.KV_", entry->bucket, nullptr);
     entry->request =
         jetstream_ask(entry->ledger->nats, api, json_pack("{s:s}", "last_by_subj", entry->key),
                       on_looked_up, entry);
@@ -94,7 +94,7 @@ void ledger_record(const struct ledger_entry *entry)
         return;
     g_autofree char *now = g_strdup_printf("%" G_GINT64_FORMAT, (int64_t)clock_wall());
     nats_publish(entry->ledger->nats,
-                 &(struct nats_outgoing){entry->key, .data = now, .length = strlen(now)}, NULL);
+                 &(struct nats_outgoing){entry->key, .data = now, .length = strlen(now)}, nullptr);
 }
 
 void ledger_entry_clear(struct ledger_entry *entry)

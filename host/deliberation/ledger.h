@@ -17,7 +17,7 @@ struct ledger {
 struct ledger_entry {
     struct ledger *ledger;
     char *bucket, *key;
-    struct nats_request *request; /* NULL unless `checked` has yet to run */
+    struct nats_request *request; /* nullptr unless `checked` has yet to run */
     void (*checked)(struct ledger_entry *entry, bool answered);
 };
 

@@ -39,7 +39,7 @@ void member_discard(struct member *member, const struct nats_message *message, c
     jetstream_acknowledge(member->nats, message->reply, JETSTREAM_ACK);
 }
 
-static json_t *timestamp_now(void)
+static json_t *timestamp_now()
 {
     return json_sprintf("%sZ", clock_format(clock_wall()).text);
 }
@@ -60,9 +60,9 @@ static void beat(struct timer *timer)
         json_pack("{s:s, s:s, s:s, s:s, s:I, s:o, s:s*, s:I, s:I}", "agent_id", agent->id, "status",
                   current ? "busy" : "idle", "model_name", "lua", "provider_id", "caucus",
                   "uptime_secs", uptime, "timestamp", timestamp_now(), "current_job",
-                  current ? current->job : NULL, "tasks_completed", (json_int_t)member->completed,
-                  "tasks_failed", (json_int_t)member->failed);
-    member_publish(member, message, NULL, "%s.agent.heartbeat.%s",
+                  current ? current->job : nullptr, "tasks_completed",
+                  (json_int_t)member->completed, "tasks_failed", (json_int_t)member->failed);
+    member_publish(member, message, nullptr, "%s.agent.heartbeat.%s",
                    config_of(member)->nsed_api_prefix, agent->id);
 }
 
@@ -93,19 +93,17 @@ static void accept_job(struct member *member, const char *job)
     member_publish(member,
                    json_pack("{s:s, s:s, s:o}", "agent_id", id, "status", "Accepted", "timestamp",
                              timestamp_now()),
-                   NULL, "%s.jobs.ack.%s.%s", config_of(member)->nsed_api_prefix, job, id);
+                   nullptr, "%s.jobs.ack.%s.%s", config_of(member)->nsed_api_prefix, job, id);
     member_publish(
         member,
         json_pack("{s:s, s:s, s:s}", "agent_id", id, "status", "Online", "role", "Generalist"),
-        NULL, "%s.%s.result.event.agent_accepted", config_of(member)->nsed_prefix, job);
+        nullptr, "%s.%s.result.event.agent_accepted", config_of(member)->nsed_prefix, job);
 }
 
-static void on_manifest(struct puller *puller, const struct nats_message *message,
-                        struct receipt receipt)
+static void on_manifest(struct puller *puller, const struct nats_message *message, struct receipt)
 {
-    (void)receipt;
     struct member *member = OWNER(puller, struct member, manifests);
-    json_auto_t *manifest = json_parse(message->data, message->length, NULL);
+    json_auto_t *manifest = json_parse(message->data, message->length, nullptr);
     const char *job = json_text_at(manifest, "job_id");
     const json_t *agents = json_object_get(manifest, "agents");
     if (!job || !nats_is_token(job) || !json_is_array(agents)) {
@@ -119,9 +117,8 @@ static void on_manifest(struct puller *puller, const struct nats_message *messag
     jetstream_acknowledge(member->nats, message->reply, JETSTREAM_ACK);
 }
 
-static unsigned room_for_manifests(struct puller *puller)
+static unsigned room_for_manifests(struct puller *)
 {
-    (void)puller;
     return MANIFESTS_AT_ONCE;
 }
 
@@ -158,7 +155,7 @@ static void on_tasks_changed(struct puller *puller)
 static const char *keep(struct member *member, const char *first, const char *second,
                         const char *third)
 {
-    g_autofree char *name = g_strconcat(first, second, third, NULL);
+    g_autofree char *name = g_strconcat(first, second, third, nullptr);
     return g_string_chunk_insert(member->names, name);
 }
 
@@ -170,16 +167,16 @@ static void prepare_pullers(struct member *member)
                             .stream = config->nsed_stream};
     member->tasks = member->manifests = common;
 
-    member->tasks.name = keep(member, "agent_", id, NULL);
+    member->tasks.name = keep(member, "agent_", id, nullptr);
     member->tasks.filter =
-        keep(member, keep(member, config->nsed_prefix, ".*.task.", id), ".*", NULL);
+        keep(member, keep(member, config->nsed_prefix, ".*.task.", id), ".*", nullptr);
     member->tasks.deliver_policy = "all";
     member->tasks.room = room_for_tasks;
     member->tasks.receive = on_task;
     member->tasks.changed = on_tasks_changed;
 
-    member->manifests.name = keep(member, "manifest_watcher_", id, NULL);
-    member->manifests.filter = keep(member, config->nsed_api_prefix, ".jobs.manifest.>", NULL);
+    member->manifests.name = keep(member, "manifest_watcher_", id, nullptr);
+    member->manifests.filter = keep(member, config->nsed_api_prefix, ".jobs.manifest.>", nullptr);
     member->manifests.deliver_policy = "new";
     member->manifests.room = room_for_manifests;
     member->manifests.receive = on_manifest;
@@ -189,7 +186,7 @@ static void prepare_pullers(struct member *member)
 static void *create(void *owner)
 {
     struct agent *agent = owner;
-    struct nats *nats = nats_shared(agent->worker, NULL);
+    struct nats *nats = nats_shared(agent->worker, nullptr);
     struct member *member = g_new(struct member, 1);
     *member = (struct member){.agent = agent,
                               .nats = nats,

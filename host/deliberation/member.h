@@ -21,9 +21,9 @@ struct member {
     bool announced;
 };
 
-/* NULL unless the agent's script has ever deliberated. */
+/* nullptr unless the agent's script has ever deliberated. */
 struct member *member_find(const struct agent *agent);
-/* Takes `message`, which may be NULL for no bytes. `error` may be NULL. */
+/* Takes `message`, which may be nullptr for no bytes. `error` may be nullptr. */
 bool member_publish(struct member *member, json_t *message, struct caucus_error *error,
                     const char *subject_format, ...) G_GNUC_PRINTF(4, 5);
 /* Acknowledges, counts and logs a message that can never be used. */
@@ -35,7 +35,7 @@ struct assignment {
     char *job, *reply;
     struct receipt receipt;
     double since;                       /* wall clock */
-    struct nats_request *clock_request; /* or NULL */
+    struct nats_request *clock_request; /* or nullptr */
     struct ledger_entry entry;
     struct turn turn; /* owns its context */
     /* One of these, from the end of the turn until NATS takes it. */

@@ -36,9 +36,9 @@ struct redemption {
 
 const char *invite_local_url(const char *environment)
 {
-    static const char *const local[] = {"local", "dev", "development", NULL};
+    static const char *const local[] = {"local", "dev", "development", nullptr};
     g_autofree char *word = g_ascii_strdown(environment ? environment : "", -1);
-    return g_strv_contains(local, g_strstrip(word)) ? "http://localhost:8080" : NULL;
+    return g_strv_contains(local, g_strstrip(word)) ? "http://localhost:8080" : nullptr;
 }
 
 static bool is_for(const json_t *claims, const char *audience)
@@ -67,7 +67,7 @@ bool invite_classify(const char *code, enum invite_kind *kind, struct caucus_err
 static char *copy_token(const json_t *reply, const char *key)
 {
     const char *text = json_text_at(reply, key);
-    return text_is_token(text) ? g_strdup(text) : NULL;
+    return text_is_token(text) ? g_strdup(text) : nullptr;
 }
 
 /* The invite is spent by now, so whatever can be used is kept. */
@@ -82,11 +82,11 @@ static enum caucus_redemption accept_reply(struct redemption *redemption, const 
     }
     char *jwt = copy_token(reply, "user_jwt");
     *credentials = (struct caucus_credentials){
-        .creds = jwt ? creds_format(&(struct creds){jwt, redemption->key}) : NULL,
-        .seed = jwt ? nkey_seed(redemption->key) : NULL,
+        .creds = jwt ? creds_format(&(struct creds){jwt, redemption->key}) : nullptr,
+        .seed = jwt ? nkey_seed(redemption->key) : nullptr,
         .nats_url = g_strdup(json_text_at(reply, "nats_url")),
         .agent_id = g_strdup(json_text_at(reply, "agent_id")),
-        .token = for_agent ? NULL : copy_token(reply, "token"),
+        .token = for_agent ? nullptr : copy_token(reply, "token"),
     };
     secret_free(jwt);
     return CAUCUS_REDEEMED;
@@ -135,7 +135,7 @@ static bool judge(struct redemption *redemption, const struct http_response *res
         redemption->maybe_spent |= response->maybe_sent;
         return error->code == CAUCUS_UNREACHABLE || error->code == CAUCUS_TIMEOUT;
     }
-    json_auto_t *reply = json_parse(response->body, response->body_length, NULL);
+    json_auto_t *reply = json_parse(response->body, response->body_length, nullptr);
     if (response->status / 100 == 2) {
         redemption->outcome = accept_reply(redemption, reply);
         return false;
@@ -185,7 +185,7 @@ static bool prepare(struct redemption *redemption, const struct caucus_invite *i
     if (!invite_classify(invite->code, &redemption->kind, error))
         return false;
     redemption->server = url_parse(invite->url ? invite->url : "",
-                                   (const char *const[]){"http", "https", NULL}, error);
+                                   (const char *const[]){"http", "https", nullptr}, error);
     if (!redemption->server)
         return fail(error, CAUCUS_INVALID, "the orchestrator's URL: %s", error->message);
     redemption->key = invite->seed ? nkey_from_seed(invite->seed) : nkey_generate();
@@ -196,7 +196,7 @@ static bool prepare(struct redemption *redemption, const struct caucus_invite *i
                                   nkey_public(redemption->key));
     redemption->body = json_to_text(body);
     redemption->loop = loop_new(error);
-    return redemption->loop != NULL;
+    return redemption->loop != nullptr;
 }
 
 static void run(struct redemption *redemption, const struct caucus_config *config)
@@ -213,7 +213,7 @@ enum caucus_redemption caucus_redeem(const struct caucus_config *config,
                                      struct caucus_credentials *credentials,
                                      struct caucus_error *error)
 {
-    *credentials = (struct caucus_credentials){0};
+    *credentials = (struct caucus_credentials){};
     struct redemption redemption = {
         .most_attempts = invite->attempts ? invite->attempts : DEFAULT_ATTEMPTS,
         .next.fire = attempt,
@@ -238,5 +238,5 @@ void caucus_credentials_clear(struct caucus_credentials *credentials)
     secret_free(credentials->token);
     g_free(credentials->nats_url);
     g_free(credentials->agent_id);
-    *credentials = (struct caucus_credentials){0};
+    *credentials = (struct caucus_credentials){};
 }

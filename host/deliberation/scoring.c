@@ -2,9 +2,9 @@
 
 #include <math.h>
 
-static const double EFFORT = 0.6;
+constexpr double EFFORT = 0.6;
 /* Equal scores, added in another order, may differ by this much. */
-static const double ROUNDING = 1e-9;
+constexpr double ROUNDING = 1e-9;
 
 double scoring_support(double score)
 {

@@ -2,7 +2,6 @@
  * constants are not public. Pure. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 
 /* What one normalised score adds to a proposal's aggregate. */

@@ -2,22 +2,21 @@
 
 #include "core/clock.h"
 
-static const char SCOPE[] = "scratchpad";
+constexpr char SCOPE[] = "scratchpad";
 
 enum { KEPT_SECONDS = 7 * DAY, SWEEP_SECONDS = HOUR };
 
 bool scratchpad_read(struct agent *agent, const char *job, json_t **text,
                      struct caucus_error *error)
 {
-    json_auto_t *notes = NULL;
+    json_auto_t *notes = nullptr;
     bool readable = store_get(agent, SCOPE, job, &notes, error);
     *text = json_incref(json_object_get(notes, "text"));
     return readable;
 }
 
-static void *create_sweep_time(void *agent)
+static void *create_sweep_time(void *)
 {
-    (void)agent;
     return g_new0(double, 1);
 }
 

@@ -4,7 +4,7 @@
 
 #include "core/store.h"
 
-/* Sets `*text`, a JSON string that the caller owns, to NULL if there are no notes. */
+/* Sets `*text`, a JSON string that the caller owns, to nullptr if there are no notes. */
 bool scratchpad_read(struct agent *agent, const char *job, json_t **text,
                      struct caucus_error *error);
 /* As store_set. `json` spells a string. Also forgets notes that nobody has written for a week. */

@@ -7,16 +7,16 @@
 
 enum { MOST_RATING = 100 };
 
-#define WORDS(...) WORD, .words = ((const char *const[]){__VA_ARGS__, NULL})
+#define WORDS(...) WORD, .words = ((const char *const[]){__VA_ARGS__, nullptr})
 
-static const char *const finish_reasons[] = {"stop", "tool_calls", "max_iterations", NULL};
+static const char *const finish_reasons[] = {"stop", "tool_calls", "max_iterations", nullptr};
 
 static const struct field usage_shape[] = {
     {"input_tokens", COUNT, .required = true},
     {"output_tokens", COUNT, .required = true},
     {"cached_tokens", .kind = COUNT},
     {"reported_cost_usd", .kind = NUMBER},
-    {0},
+    {},
 };
 
 static const struct field claim_shape[] = {
@@ -24,7 +24,7 @@ static const struct field claim_shape[] = {
     {"claim", .kind = TEXT},
     {"claim_id", .kind = TEXT},
     {"reason", .kind = TEXT},
-    {0},
+    {},
 };
 
 static const struct field disagreement_shape[] = {
@@ -32,7 +32,7 @@ static const struct field disagreement_shape[] = {
     {"proposal_claims", .kind = TEXT},
     {"evaluator_position", .kind = TEXT},
     {"claim_id", .kind = TEXT},
-    {0},
+    {},
 };
 
 static const struct field categories_shape[] = {
@@ -42,7 +42,7 @@ static const struct field categories_shape[] = {
     {"feasibility", RATING, .required = true},
     {"evidence_quality", RATING, .required = true},
     {"conciseness", .kind = RATING},
-    {0},
+    {},
 };
 
 const struct field proposal_shape[] = {
@@ -53,7 +53,7 @@ const struct field proposal_shape[] = {
     {"finish_reason", WORD, .words = finish_reasons},
     {"published_at_ms", .kind = NUMBER}, /* so that an earlier proposal can be returned again */
     {"skipped", .kind = FLAG},
-    {0},
+    {},
 };
 
 const struct field evaluation_shape[] = {
@@ -66,7 +66,7 @@ const struct field evaluation_shape[] = {
     {"category_scores", RECORD, .shape = categories_shape},
     {"token_usage", RECORD, .shape = usage_shape},
     {"finish_reason", WORD, .words = finish_reasons},
-    {0},
+    {},
 };
 
 static json_t *kept_if(bool fits, json_t *value, const char *name, const char *wanted,
@@ -74,7 +74,7 @@ static json_t *kept_if(bool fits, json_t *value, const char *name, const char *w
 {
     if (!fits)
         fail(error, CAUCUS_BAD_REPLY, "%s must be %s", name, wanted);
-    return fits ? json_incref(value) : NULL;
+    return fits ? json_incref(value) : nullptr;
 }
 
 static json_t *shape_word(const char *const *words, json_t *value, const char *name,
@@ -85,7 +85,7 @@ static json_t *shape_word(const char *const *words, json_t *value, const char *n
             return json_string(*word);
     g_autofree char *known = g_strjoinv(", ", (char **)words);
     fail(error, CAUCUS_BAD_REPLY, "%s must be one of %s", name, known);
-    return NULL;
+    return nullptr;
 }
 
 static json_t *shape_count(json_t *value, const char *name, struct caucus_error *error)
@@ -106,7 +106,7 @@ static json_t *shape_records(const struct field *shape, json_t *list, const char
         g_autofree char *place = g_strdup_printf("%s[%zu]", name, i + 1);
         if (json_array_append_new(records,
                                   shape_record(shape, json_array_get(list, i), place, error)) < 0)
-            return NULL;
+            return nullptr;
     }
     return json_incref(records);
 }
@@ -148,7 +148,7 @@ static bool copy_field(json_t *copy, const struct field *field, const json_t *re
     json_t *value = json_object_get(record, field->name);
     if (!value || json_is_null(value))
         return !field->required || fail(error, CAUCUS_BAD_REPLY, "%s lacks %s", name, field->name);
-    g_autofree char *place = g_strconcat(name, ".", field->name, NULL);
+    g_autofree char *place = g_strconcat(name, ".", field->name, nullptr);
     return json_object_set_new(copy, field->name, shape_value(field, value, place, error)) == 0;
 }
 
@@ -161,10 +161,10 @@ json_t *shape_record(const struct field *shape, json_t *record, const char *name
     json_t *value;
     json_object_foreach(record, key, value)
         if (!json_is_null(value) && !check_key(shape, key, name, error))
-            return NULL;
+            return nullptr;
     json_auto_t *copy = json_object();
     for (const struct field *field = shape; field->name; field++)
         if (!copy_field(copy, field, record, name, error))
-            return NULL;
+            return nullptr;
     return json_incref(copy);
 }

@@ -20,7 +20,7 @@ struct field {
 extern const struct field proposal_shape[], evaluation_shape[];
 
 /* A copy of `record` as the wire wants it, which the caller owns: without nulls, with 2 for 2.0 in
- * a count, and with [] for an empty table in a list. NULL, with CAUCUS_BAD_REPLY and a message that
- * starts with `name`, if it does not fit. */
+ * a count, and with [] for an empty table in a list. nullptr, with CAUCUS_BAD_REPLY and a message
+ * that starts with `name`, if it does not fit. */
 json_t *shape_record(const struct field *shape, json_t *record, const char *name,
                      struct caucus_error *error);

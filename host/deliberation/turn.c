@@ -5,9 +5,10 @@
 #include "core/error.h"
 #include "deliberation/answer.h"
 
-static const char BUDGET[] = "phase_budget_remaining_secs";
+constexpr char BUDGET[] = "phase_budget_remaining_secs";
 /* Kept back from the budget, so that a report of failure arrives before the phase ends. */
-static const double RESERVE_SHARE = 0.1, MOST_RESERVE_SECONDS = 1;
+constexpr double RESERVE_SHARE = 0.1;
+constexpr double MOST_RESERVE_SECONDS = 1;
 
 bool script_deliberates(const struct script *script)
 {
@@ -35,19 +36,20 @@ static void end_in_failure(struct turn *turn, const struct caucus_error *error,
     if (error->code != CAUCUS_CANCELLED)
         agent_log_failure(turn->agent, what,
                           &(struct call_result){.error = error, .traceback = traceback});
-    turn->done(turn, NULL, error);
+    turn->done(turn, nullptr, error);
 }
 
 static void on_returned(void *context, const struct call_result *result)
 {
     struct turn *turn = context;
-    turn->call = NULL;
+    turn->call = nullptr;
     timer_stop(turn->agent->worker->loop, &turn->deadline);
     struct caucus_error why;
-    json_auto_t *answer =
-        result->error ? NULL : answer_from_value(turn->action, result->value, turn->context, &why);
+    json_auto_t *answer = result->error
+                              ? nullptr
+                              : answer_from_value(turn->action, result->value, turn->context, &why);
     if (answer)
-        turn->done(turn, answer, NULL);
+        turn->done(turn, answer, nullptr);
     else
         end_in_failure(turn, result->error ? result->error : &why, result->traceback);
 }
@@ -65,14 +67,14 @@ static void on_deadline(struct timer *timer)
         fail(&error, CAUCUS_TIMEOUT, "stopped at the time limit of %g s (--time-limit)",
              turn->limit);
     turn_cancel(turn);
-    end_in_failure(turn, &error, NULL);
+    end_in_failure(turn, &error, nullptr);
 }
 
 static void skip(struct job *job)
 {
     struct turn *turn = OWNER(job, struct turn, skip);
     json_auto_t *answer = answer_skip(turn->action);
-    turn->done(turn, answer, NULL);
+    turn->done(turn, answer, nullptr);
 }
 
 static bool has_work(const struct turn *turn)

@@ -45,7 +45,7 @@ unsigned archive_add(struct archive *archive, json_t *event, size_t size)
 /* From the newest back, so that to follow the archive costs only what is new. */
 static GList *first_after(const struct archive *archive, json_int_t number)
 {
-    GList *first = NULL;
+    GList *first = nullptr;
     for (GList *link = archive->entries.tail; link; first = link, link = link->prev) {
         const struct entry *entry = link->data;
         if (json_integer_value(json_object_get(entry->event, "number")) <= number)

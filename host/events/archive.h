@@ -1,8 +1,6 @@
 /* archive.h: the newest events, up to a count and a size. It has no lock of its own. */
 #pragma once
 
-#include <stdbool.h>
-
 #include <glib.h>
 #include <jansson.h>
 
@@ -15,7 +13,7 @@ struct archive {
     size_t bytes;
 };
 
-/* A field that is NULL or 0 matches every event. */
+/* A field that is nullptr or 0 matches every event. */
 struct event_filter {
     const char *type, *sender;
     json_int_t after; /* a number; only for an archive whose numbers rise */

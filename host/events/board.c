@@ -23,15 +23,14 @@ struct topic {
     GQueue subscriptions;
 };
 
-static void *create(void *host)
+static void *create(void *)
 {
-    (void)host;
     struct board *board = g_new(struct board, 1);
     *board = (struct board){.origin = random_id(),
                             .history = {HISTORY_EVENTS, HISTORY_BYTES},
                             .by_type = text_table_new(),
                             .by_sender = text_table_new()};
-    pthread_mutex_init(&board->lock, NULL);
+    pthread_mutex_init(&board->lock, nullptr);
     return board;
 }
 

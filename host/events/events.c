@@ -14,7 +14,7 @@ static void *create_branch(void *owner)
     struct worker *worker = owner;
     struct branch *branch = g_new(struct branch, 1);
     *branch = (struct branch){
-        .worker = worker, .board = board_of(worker->host), .nats = nats_shared(worker, NULL)};
+        .worker = worker, .board = board_of(worker->host), .nats = nats_shared(worker, nullptr)};
     return branch;
 }
 
@@ -90,29 +90,28 @@ static void on_reply(void *context, const struct nats_message *reply,
 {
     struct event_wait *wait = context;
     if (error) {
-        finish(wait, NULL, error->code == CAUCUS_NOT_FOUND ? wait->absence : error);
+        finish(wait, nullptr, error->code == CAUCUS_NOT_FOUND ? wait->absence : error);
         return;
     }
     struct caucus_error why;
     json_auto_t *value = remote_read_reply(reply, &why);
-    finish(wait, value, value ? NULL : &why);
+    finish(wait, value, value ? nullptr : &why);
 }
 
-static void on_broadcast(void *context, const struct nats_message *reply,
+static void on_broadcast(void *context, const struct nats_message *,
                          const struct caucus_error *error)
 {
-    (void)reply;
     struct event_wait *wait = context;
     if (error)
         json_object_set_new(wait->receipt, "unsent", json_lossy_string(error->message));
-    finish(wait, wait->receipt, NULL);
+    finish(wait, wait->receipt, nullptr);
 }
 
 static json_t *read_event(const struct agent *agent, const struct sending *sending)
 {
     if (!sending->event)
-        return NULL;
-    json_t *event = json_parse(sending->event->str, sending->event->len, NULL);
+        return nullptr;
+    json_t *event = json_parse(sending->event->str, sending->event->len, nullptr);
     if (!json_object_get(event, "type"))
         json_object_set_new_nocheck(event, "type", json_string_nocheck("generic"));
     if (!json_object_get(event, "name"))
@@ -130,7 +129,7 @@ static bool publish(struct member *member, const struct sending *sending, struct
     struct posting posting = {event, sending->event->len, .depth = sending->cause.depth};
     wait->receipt = board_publish(member->branch, &posting);
     if (!member->branch->nats) {
-        finish(wait, wait->receipt, NULL);
+        finish(wait, wait->receipt, nullptr);
         return false;
     }
     wait->request = remote_send(member->branch, sending, event, on_broadcast, wait);
@@ -145,7 +144,7 @@ static bool await_idle(struct member *member, const struct sending *sending,
     wait->letter = mail_await_idle(member->agent->worker, &mail, &error);
     if (wait->letter)
         return true;
-    finish(wait, NULL, &error);
+    finish(wait, nullptr, &error);
     return false;
 }
 
@@ -156,14 +155,14 @@ static bool address(struct member *member, const struct sending *sending, struct
                         {read_event(member->agent, sending)},
                         sending->event ? sending->event->len : 0,
                         sending->cause,
-                        .answer = sending->kind == SENDING_TELL ? NULL : finish,
+                        .answer = sending->kind == SENDING_TELL ? nullptr : finish,
                         .context = wait};
     struct caucus_error error;
     bool sent = mail_send(member->agent->worker, &mail, &wait->letter, &error);
     if (sent && mail.answer)
         return true;
     if (sent || error.code != CAUCUS_NOT_FOUND || !member->branch->nats) {
-        finish(wait, json_true(), sent ? NULL : &error);
+        finish(wait, json_true(), sent ? nullptr : &error);
         return false;
     }
     json_auto_t *event = read_event(member->agent, sending);
@@ -181,7 +180,7 @@ struct event_wait *events_send(struct agent *agent, const struct sending *sendin
     bool pending = sending->to                        ? address(member, sending, wait)
                    : sending->kind == SENDING_PUBLISH ? publish(member, sending, wait)
                                                       : await_idle(member, sending, wait);
-    return pending ? wait : NULL;
+    return pending ? wait : nullptr;
 }
 
 /* Subscriptions and memory */
@@ -196,7 +195,7 @@ void events_unsubscribe(struct subscription *subscription)
 {
     if (subscription->member)
         board_unsubscribe(subscription->member->branch->board, subscription);
-    subscription->member = NULL;
+    subscription->member = nullptr;
 }
 
 json_t *events_history(struct agent *agent, const struct event_filter *filter)
@@ -218,7 +217,7 @@ json_t *events_kept(struct agent *agent, const struct event_filter *filter, bool
 const char *events_state(struct agent *agent)
 {
     const struct member *member = parts_find(&agent->parts, &member_type);
-    return member ? member->state : NULL;
+    return member ? member->state : nullptr;
 }
 
 void events_set_state(struct agent *agent, const char *state)
@@ -241,7 +240,7 @@ static void review_mailbox(struct agent *agent)
     if (!listens && !parts_find(&agent->parts, &member_type))
         return;
     struct member *member = member_of(agent);
-    mail_listen(agent, &event_mail, listens ? agent->id : NULL, 1);
+    mail_listen(agent, &event_mail, listens ? agent->id : nullptr, 1);
     if (member->branch->nats)
         remote_listen(member, listens);
 }
@@ -260,7 +259,7 @@ static void describe(struct worker *worker, struct survey *survey)
     }
     struct mail_counts counts;
     if (mail_counts(worker, &event_mail, &counts)) {
-        survey_gauge(survey, &unfinished, NULL, counts.unfinished);
+        survey_gauge(survey, &unfinished, nullptr, counts.unfinished);
         survey_counter(survey, &handled, "handled", counts.handled);
         survey_counter(survey, &handled, "failed", counts.failed);
         survey_counter(survey, &metric_drops, "late_answer", counts.late);
@@ -274,7 +273,7 @@ static void describe_agent(struct agent *agent, struct survey *survey)
 }
 
 const struct capability events_capability = {
-    .handlers = (const char *const[]){"on_event", NULL},
+    .handlers = (const char *const[]){"on_event", nullptr},
     .accept = review_mailbox,
     .stop = review_mailbox,
     .describe = describe,

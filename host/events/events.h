@@ -18,14 +18,14 @@ enum sending_kind {
 
 struct sending {
     enum sending_kind kind;
-    const char *to;       /* NULL to publish; for a marker, to wait for every agent of the host */
+    const char *to; /* nullptr to publish; for a marker, to wait for every agent of the host */
     const GString *event; /* a JSON object; the sender and any missing field are filled in */
     struct cause cause;
 };
 
 struct event_wait;
 
-/* `answer` runs once. If that is in here, the result is NULL; else it is valid until then. */
+/* `answer` runs once. If that is in here, the result is nullptr; else it is valid until then. */
 struct event_wait *events_send(struct agent *agent, const struct sending *sending,
                                mail_answer *answer, void *context);
 /* `answer` will not run. The event is still handled. */
@@ -36,7 +36,7 @@ struct subscription {
     struct event_filter filter;
     bool own; /* it also gets the agent's own events */
 
-    struct member *member; /* NULL unless subscribed */
+    struct member *member; /* nullptr unless subscribed */
     GList link;
 };
 
@@ -51,6 +51,6 @@ json_t *events_history(struct agent *agent, const struct event_filter *filter);
 /* Takes `event`. */
 void events_keep(struct agent *agent, json_t *event, size_t size);
 json_t *events_kept(struct agent *agent, const struct event_filter *filter, bool remove);
-/* NULL until it is set. */
+/* nullptr until it is set. */
 const char *events_state(struct agent *agent);
 void events_set_state(struct agent *agent, const char *state);

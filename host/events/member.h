@@ -10,8 +10,8 @@ extern const struct mail_kind event_mail;
 struct branch {
     struct worker *worker;
     struct board *board;
-    struct nats *nats;                   /* NULL without NATS_URL */
-    struct nats_subscription *published; /* NULL until an agent here takes events */
+    struct nats *nats;                   /* nullptr without NATS_URL */
+    struct nats_subscription *published; /* nullptr until an agent here takes events */
     GQueue visits;                       /* asks from other processes that await their answer */
     uint64_t undelivered, malformed, forgotten;
     struct log_quota warnings;
@@ -53,7 +53,7 @@ json_t *board_publish(struct branch *branch, const struct posting *posting);
 
 void remote_listen(struct member *member, bool listens);
 void remote_close(struct branch *branch);
-/* Borrows `event`, which is NULL for a marker. */
+/* Borrows `event`, which is nullptr for a marker. */
 struct nats_request *remote_send(struct branch *branch, const struct sending *sending,
                                  json_t *event, nats_done *done, void *context);
 /* What a reply to that says. The caller owns it. */

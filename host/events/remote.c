@@ -19,9 +19,10 @@ static const char *const kind_names[] = {[SENDING_ASK] = "ask",
 
 static char *subject_of(const char *id)
 {
-    g_autoptr(GString) token = g_string_append_uri_escaped(g_string_new(NULL), id, NULL, FALSE);
+    g_autoptr(GString) token =
+        g_string_append_uri_escaped(g_string_new(nullptr), id, nullptr, FALSE);
     g_string_replace(token, ".", "%2E", 0);
-    return g_strconcat(AGENT_SUBJECTS, token->str, NULL);
+    return g_strconcat(AGENT_SUBJECTS, token->str, nullptr);
 }
 
 /* Sending */
@@ -40,7 +41,7 @@ struct nats_request *remote_send(struct branch *branch, const struct sending *se
     size_t length = strlen(text);
     g_autoptr(GBytes) data = g_bytes_new_take(text, length);
     if (sending->kind == SENDING_PUBLISH)
-        return nats_broadcast(branch->nats, (const char *const[]){PUBLISHED_SUBJECT, NULL}, data,
+        return nats_broadcast(branch->nats, (const char *const[]){PUBLISHED_SUBJECT, nullptr}, data,
                               done, context);
     g_autofree char *subject = subject_of(sending->to);
     struct nats_outgoing message = {subject, .data = text, .length = length};
@@ -57,13 +58,13 @@ static enum caucus_code code_named(const char *name)
 
 json_t *remote_read_reply(const struct nats_message *reply, struct caucus_error *error)
 {
-    json_auto_t *body = json_parse(reply->data, reply->length, NULL);
+    json_auto_t *body = json_parse(reply->data, reply->length, nullptr);
     const char *problem = json_text_at(body, "error");
     if (problem)
         fail(error, code_named(json_text_at(body, "code")), "%s", problem);
     else
         fail(error, CAUCUS_BAD_REPLY, "the reply on NATS has neither a value nor an error");
-    return problem ? NULL : json_incref(json_object_get(body, "value"));
+    return problem ? nullptr : json_incref(json_object_get(body, "value"));
 }
 
 /* Receiving */
@@ -86,7 +87,7 @@ static void reply(struct branch *branch, const char *subject, json_t *value,
     struct nats_outgoing message = {subject, .data = text, .length = strlen(text)};
     struct caucus_error why;
     if (!nats_publish(branch->nats, &message, &why) && !error)
-        reply(branch, subject, NULL, &why);
+        reply(branch, subject, nullptr, &why);
 }
 
 static void end_visit(struct visit *visit)
@@ -108,9 +109,10 @@ static void drop_malformed(struct branch *branch, const struct nats_message *mes
     struct caucus_error error;
     fail(&error, CAUCUS_INVALID, "the message on %s is not an event", message->subject);
     branch->malformed++;
-    log_warn_sparingly(branch->worker->log, &branch->warnings, NULL, "dropped: %s", error.message);
+    log_warn_sparingly(branch->worker->log, &branch->warnings, nullptr, "dropped: %s",
+                       error.message);
     if (nats_is_inbox(message->reply))
-        reply(branch, message->reply, NULL, &error);
+        reply(branch, message->reply, nullptr, &error);
 }
 
 static bool is_kind(const json_t *body, enum sending_kind kind)
@@ -134,7 +136,7 @@ static void on_addressed(void *context, const struct nats_message *message)
 {
     const struct member *member = context;
     struct branch *branch = member->branch;
-    json_auto_t *body = json_parse(message->data, message->length, NULL);
+    json_auto_t *body = json_parse(message->data, message->length, nullptr);
     const json_t *event = json_object_get(body, "event");
     bool tells = is_kind(body, SENDING_TELL), has_event = tells || is_kind(body, SENDING_ASK);
     if (!nats_is_inbox(message->reply) ||
@@ -148,23 +150,23 @@ static void on_addressed(void *context, const struct nats_message *message)
     list_append(&branch->visits, &visit->link, visit);
     struct mail mail = {&event_mail,
                         member->agent->id,
-                        {has_event ? json_deep_copy(event) : NULL},
+                        {has_event ? json_deep_copy(event) : nullptr},
                         message->length,
                         .cause.depth = depth_of(body),
-                        .waiting = tells ? NULL : json_object_get(body, "waiting"),
-                        .answer = tells ? NULL : on_answer,
+                        .waiting = tells ? nullptr : json_object_get(body, "waiting"),
+                        .answer = tells ? nullptr : on_answer,
                         .context = visit};
     struct caucus_error error;
     if (!mail_send(branch->worker, &mail, &visit->letter, &error))
-        on_answer(visit, NULL, &error);
+        on_answer(visit, nullptr, &error);
     else if (tells)
-        on_answer(visit, json_true(), NULL);
+        on_answer(visit, json_true(), nullptr);
 }
 
 static void on_published(void *context, const struct nats_message *message)
 {
     struct branch *branch = context;
-    json_auto_t *body = json_parse(message->data, message->length, NULL);
+    json_auto_t *body = json_parse(message->data, message->length, nullptr);
     json_t *event = json_object_get(body, "event");
     const json_t *number = json_object_get(event, "number");
     const char *origin = json_text_at(body, "origin");
@@ -188,7 +190,7 @@ void remote_listen(struct member *member, bool listens)
     if (!branch->published) {
         board_add_hearer(branch->board);
         branch->published =
-            nats_subscribe(branch->nats, PUBLISHED_SUBJECT, NULL, on_published, branch);
+            nats_subscribe(branch->nats, PUBLISHED_SUBJECT, nullptr, on_published, branch);
     }
     g_autofree char *subject = subject_of(member->agent->id);
     if (!member->address)
@@ -202,6 +204,6 @@ void remote_close(struct branch *branch)
     nats_unsubscribe(branch->published);
     LIST_EACH(link, &branch->visits) {
         mail_abandon(((struct visit *)link->data)->letter);
-        on_answer(link->data, NULL, &error);
+        on_answer(link->data, nullptr, &error);
     }
 }

@@ -11,7 +11,7 @@ struct sightings {
     unsigned loops; /* that hear publications; count each before it subscribes */
 
     GQueue open;
-    GHashTable *by_key; /* NULL until there is one */
+    GHashTable *by_key; /* nullptr until there is one */
 };
 
 /* The number that the publication `key` was given. If it is new, that is `next`. */

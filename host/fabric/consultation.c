@@ -20,7 +20,7 @@ struct consultation {
     void (*progress)(void *context);
     void *context;
 
-    struct nats_subscription *inbox; /* NULL once it has ended */
+    struct nats_subscription *inbox; /* nullptr once it has ended */
     struct nats_request *sending;
     struct nats_watcher watcher;
     struct timer timer;
@@ -99,9 +99,8 @@ static void on_changed(struct nats_watcher *watcher)
         give_up(self, CAUCUS_UNREACHABLE, "the connection to NATS was lost");
 }
 
-static void on_overflow(struct nats_watcher *watcher, size_t count)
+static void on_overflow(struct nats_watcher *watcher, size_t)
 {
-    (void)count;
     give_up(OWNER(watcher, struct consultation, watcher), CAUCUS_OVERLOADED,
             "messages from NATS were dropped");
 }
@@ -112,9 +111,9 @@ static void take_error(struct consultation *self, const struct nats_message *mes
                        const char *code)
 {
     gint64 status = 500;
-    g_ascii_string_to_signed(code, 10, 100, 999, &status, NULL);
+    g_ascii_string_to_signed(code, 10, 100, 999, &status, nullptr);
     self->status = (int)status;
-    json_auto_t *body = json_parse(message->data, message->length, NULL);
+    json_auto_t *body = json_parse(message->data, message->length, nullptr);
     const char *words = json_text_at(body, "message");
     if (!words)
         words = nats_header(message, ERROR_HEADER);
@@ -124,11 +123,11 @@ static void take_error(struct consultation *self, const struct nats_message *mes
     end(self);
 }
 
-/* NULL if `text` is no string, or the attachments are malformed. */
+/* nullptr if `text` is no string, or the attachments are malformed. */
 static json_t *read_chunk(const char *type, json_t *data, json_t *text)
 {
-    if (!json_is_string(text) || !attachments_decode(data, NULL))
-        return NULL;
+    if (!json_is_string(text) || !attachments_decode(data, nullptr))
+        return nullptr;
     json_t *attachments = json_object_get(data, "attachments");
     return json_pack("{ss sO so}", "type", type, "text", text, "attachments",
                      attachments ? json_incref(attachments) : json_array());
@@ -156,8 +155,9 @@ static void take_response(struct consultation *self, json_t *data)
 static void take_query(struct consultation *self, json_t *data)
 {
     const char *subject = json_text_at(data, "reply_subject");
-    json_t *chunk =
-        nats_is_inbox(subject) ? read_chunk("query", data, json_object_get(data, "prompt")) : NULL;
+    json_t *chunk = nats_is_inbox(subject)
+                        ? read_chunk("query", data, json_object_get(data, "prompt"))
+                        : nullptr;
     if (!chunk) {
         give_up(self, CAUCUS_BAD_REPLY,
                 "the agent's question is malformed, or wants its answer outside _INBOX.");
@@ -171,11 +171,11 @@ static void take_query(struct consultation *self, json_t *data)
  * is no chunk may be an error's: nats.c reads none if one is malformed, or merely blank. */
 static void take_chunk(struct consultation *self, const struct nats_message *message)
 {
-    json_auto_t *chunk = json_parse(message->data, message->length, NULL);
+    json_auto_t *chunk = json_parse(message->data, message->length, nullptr);
     const char *type = json_text_at(chunk, "type");
     bool is_query = g_strcmp0(type, "query") == 0;
     bool is_response =
-        chunk ? g_strcmp0(type, "response") == 0 : strstr(message->data, "\"response\"") != NULL;
+        chunk ? g_strcmp0(type, "response") == 0 : strstr(message->data, "\"response\"") != nullptr;
     if (!type && nats_has_headers(message)) {
         give_up(self, CAUCUS_BAD_REPLY, "the agent sent headers with no readable error code");
         return;
@@ -212,7 +212,7 @@ const struct trace *consultation_trace(const struct consultation *consultation)
 
 const struct caucus_error *consultation_outcome(const struct consultation *consultation)
 {
-    return consultation->inbox ? NULL : &consultation->outcome;
+    return consultation->inbox ? nullptr : &consultation->outcome;
 }
 
 json_t *consultation_take(struct consultation *consultation)
@@ -228,7 +228,7 @@ json_t *consultation_reply(const struct consultation *consultation)
                      "attachments", consultation->attachments, "references",
                      references_find(text->str, text->len), "thread_id",
                      consultation->trace.thread.text, "root_id", consultation->trace.root.text,
-                     "status", status ? json_integer(status) : NULL);
+                     "status", status ? json_integer(status) : nullptr);
 }
 
 /* Sending */
@@ -247,12 +247,10 @@ bool consultation_answer(struct consultation *consultation, const char *reply_su
     return nats_publish(consultation->fabric->nats, &message, error);
 }
 
-static void on_sent(void *context, const struct nats_message *reply,
-                    const struct caucus_error *error)
+static void on_sent(void *context, const struct nats_message *, const struct caucus_error *error)
 {
-    (void)reply;
     struct consultation *self = context;
-    self->sending = NULL;
+    self->sending = nullptr;
     if (error && error->code != CAUCUS_MAYBE_CREATED)
         give_up(self, error->code, error->message);
 }
@@ -295,9 +293,9 @@ static bool send_prompt(struct consultation *self, const struct consultation_req
                                     .length = envelope->len};
     g_autofree char *sender =
         fabric->identity ? identity_sign(fabric->identity, &message, clock_wall(), random_id().text)
-                         : NULL;
-    const char *headers[] = {SENDER_HEADER, sender, NULL};
-    message.headers = sender ? headers : NULL;
+                         : nullptr;
+    const char *headers[] = {SENDER_HEADER, sender, nullptr};
+    message.headers = sender ? headers : nullptr;
     if (!check_size(request->agent, &message, error) ||
         !nats_can_publish(fabric->nats, &message, error))
         return false;
@@ -320,13 +318,13 @@ struct consultation *consultation_start(struct fabric *fabric,
                                   .timeout = request->timeout,
                                   .silence = request->silence,
                                   .deadline = clock_steady() + request->timeout,
-                                  .text = g_string_new(NULL),
+                                  .text = g_string_new(nullptr),
                                   .attachments = json_array()};
     self->trace.root = request->parent ? request->parent->root : self->trace.thread;
     self->inbox = nats_inbox(fabric->nats, on_message, self);
     if (!send_prompt(self, request, error)) {
         consultation_free(self);
-        return NULL;
+        return nullptr;
     }
     nats_watch(fabric->nats, &self->watcher);
     wait_for_more(self);

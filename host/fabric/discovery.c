@@ -43,13 +43,13 @@ static const json_t *prompt_endpoint(const json_t *info)
     for (size_t i = 0; i < json_array_size(endpoints); i++)
         if (g_strcmp0(json_text_at(json_array_get(endpoints, i), "name"), "prompt") == 0)
             return json_array_get(endpoints, i);
-    return NULL;
+    return nullptr;
 }
 
 static const char *filled_text_at(const json_t *object, const char *key)
 {
     const char *text = json_text_at(object, key);
-    return text && *text ? text : NULL;
+    return text && *text ? text : nullptr;
 }
 
 static void add_identity(json_t *agent, const json_t *metadata, const char *address)
@@ -69,7 +69,7 @@ static bool is_wanted(const char *target, const char *address, const char *kind)
            (g_str_has_prefix(address, ADDRESS_PREFIX) && (!target || g_str_equal(target, kind)));
 }
 
-/* NULL if the record lacks something that the protocol requires, or is not wanted. */
+/* nullptr if the record lacks something that the protocol requires, or is not wanted. */
 static json_t *read_agent(const json_t *info, const char *target)
 {
     const json_t *metadata = json_object_get(info, "metadata"), *endpoint = prompt_endpoint(info);
@@ -79,7 +79,7 @@ static json_t *read_agent(const json_t *info, const char *target)
                *owner = filled_text_at(metadata, "owner");
     if (!address || !nats_is_plain_subject(address) || !kind || !owner ||
         !filled_text_at(metadata, "protocol_version") || !is_wanted(target, address, kind))
-        return NULL;
+        return nullptr;
 
     g_auto(GStrv) tokens = g_strsplit(address, ".", 0);
     const char *description = json_text_at(info, "description");
@@ -87,9 +87,9 @@ static json_t *read_agent(const json_t *info, const char *target)
     json_int_t max_payload = parse_size(json_text_at(limits, "max_payload"));
     json_t *agent = json_pack(
         "{ss ss ss ss* ss* ss so* sb sb si}", "address", address, "kind", kind, "owner", owner,
-        "name", g_strv_length(tokens) > NAME_TOKEN ? tokens[NAME_TOKEN] : NULL, "session",
+        "name", g_strv_length(tokens) > NAME_TOKEN ? tokens[NAME_TOKEN] : nullptr, "session",
         filled_text_at(metadata, "session"), "description", description ? description : "",
-        "max_payload", max_payload ? json_integer(max_payload) : NULL, "attachments_ok",
+        "max_payload", max_payload ? json_integer(max_payload) : nullptr, "attachments_ok",
         g_strcmp0(json_text_at(limits, "attachments_ok"), "false") != 0, "signature_required",
         trust && !g_str_equal(trust, "any"), "instances", 1);
     add_identity(agent, metadata, address);
@@ -121,16 +121,16 @@ static void give_up(struct discovery *discovery, enum caucus_code code, const ch
 {
     struct caucus_error error;
     fail(&error, code, "%s", reason);
-    finish(discovery, NULL, &error);
+    finish(discovery, nullptr, &error);
 }
 
 static void pick(struct discovery *discovery, const json_t *agents)
 {
     if (json_array_size(agents) == 1) {
-        finish(discovery, json_array_get(agents, 0), NULL);
+        finish(discovery, json_array_get(agents, 0), nullptr);
         return;
     }
-    g_autoptr(GString) reason = g_string_new(NULL);
+    g_autoptr(GString) reason = g_string_new(nullptr);
     bool several = json_array_size(agents) > 1;
     g_string_printf(reason,
                     several ? "several agents are of the kind '%s'; give an address:"
@@ -150,7 +150,7 @@ static void conclude(struct timer *timer)
     if (discovery->target)
         pick(discovery, agents);
     else
-        finish(discovery, agents, NULL);
+        finish(discovery, agents, nullptr);
 }
 
 static void keep(struct discovery *discovery, json_t *agent, const char *address, size_t bytes)
@@ -171,13 +171,13 @@ static void on_record(void *context, const struct nats_message *message)
         conclude(&discovery->window);
         return;
     }
-    json_auto_t *info = json_parse(message->data, message->length, NULL);
+    json_auto_t *info = json_parse(message->data, message->length, nullptr);
     json_auto_t *agent = read_agent(info, discovery->target);
     if (!agent)
         return;
     const char *address = json_text_at(agent, "address");
     if (g_strcmp0(discovery->target, address) == 0)
-        finish(discovery, agent, NULL);
+        finish(discovery, agent, nullptr);
     else
         keep(discovery, agent, address, message->length);
 }
@@ -190,23 +190,20 @@ static void on_changed(struct nats_watcher *watcher)
 }
 
 /* The time starts only now, so that connecting does not use it up. */
-static void on_sent(void *context, const struct nats_message *reply,
-                    const struct caucus_error *error)
+static void on_sent(void *context, const struct nats_message *, const struct caucus_error *error)
 {
-    (void)reply;
     struct discovery *discovery = context;
-    discovery->sending = NULL;
+    discovery->sending = nullptr;
     if (error && error->code != CAUCUS_MAYBE_CREATED) {
-        finish(discovery, NULL, error);
+        finish(discovery, nullptr, error);
         return;
     }
     nats_watch(discovery->fabric->nats, &discovery->watcher);
     timer_start(discovery->fabric->loop, &discovery->window, discovery->seconds);
 }
 
-static int compare_addresses(const void *first, const void *second, void *unused)
+static int compare_addresses(const void *first, const void *second, void *)
 {
-    (void)unused;
     return strcmp(first, second);
 }
 
@@ -219,15 +216,15 @@ struct discovery *discovery_start(struct fabric *fabric, const char *target, dou
                                   discovery_done *done, void *context)
 {
     struct discovery *discovery = g_new(struct discovery, 1);
-    *discovery =
-        (struct discovery){.fabric = fabric,
-                           .target = g_strdup(target),
-                           .seconds = seconds,
-                           .done = done,
-                           .context = context,
-                           .watcher.changed = on_changed,
-                           .window.fire = conclude,
-                           .agents = g_tree_new_full(compare_addresses, NULL, NULL, release_agent)};
+    *discovery = (struct discovery){
+        .fabric = fabric,
+        .target = g_strdup(target),
+        .seconds = seconds,
+        .done = done,
+        .context = context,
+        .watcher.changed = on_changed,
+        .window.fire = conclude,
+        .agents = g_tree_new_full(compare_addresses, nullptr, nullptr, release_agent)};
     discovery->inbox = nats_inbox(fabric->nats, on_record, discovery);
     struct nats_outgoing request = {"$SRV.INFO.agents", .reply = nats_subject(discovery->inbox)};
     discovery->sending = nats_send(fabric->nats, &request, on_sent, discovery);

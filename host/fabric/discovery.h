@@ -5,10 +5,10 @@
 
 #include "fabric/fabric.h"
 
-#define DISCOVERY_SECONDS 1.0
+constexpr double DISCOVERY_SECONDS = 1.0;
 
 struct discovery;
-/* `result` is borrowed, and NULL if there is an `error`. */
+/* `result` is borrowed, and nullptr if there is an `error`. */
 typedef void discovery_done(void *context, json_t *result, const struct caucus_error *error);
 
 /* Listens for `seconds`. With no `target`, the result is an array in the order of the addresses.
@@ -19,5 +19,5 @@ typedef void discovery_done(void *context, json_t *result, const struct caucus_e
  * publish. `done` runs once, later, and the handle is valid until then. */
 struct discovery *discovery_start(struct fabric *fabric, const char *target, double seconds,
                                   discovery_done *done, void *context);
-/* `done` does not run. Accepts NULL. */
+/* `done` does not run. Accepts nullptr. */
 void discovery_cancel(struct discovery *discovery);

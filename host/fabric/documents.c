@@ -37,7 +37,7 @@ static json_t *size_text(size_t bytes)
 static json_t *prompt_metadata(const struct instance *instance)
 {
     const struct profile *profile = &instance->profile;
-    const char *least_trust = instance->fabric->identity ? "any" : NULL;
+    const char *least_trust = instance->fabric->identity ? "any" : nullptr;
     return json_pack("{so ss ss*}", "max_payload", size_text(instance_max_payload(instance)),
                      "attachments_ok", profile->takes_attachments ? "true" : "false",
                      "min_sender_trust", profile->wants_signatures ? "signed" : least_trust);

@@ -47,7 +47,7 @@ bool attachments_decode(json_t *holder, struct caucus_error *error)
 
 static json_t *read_plain_text(const char *data, size_t length, struct caucus_error *error)
 {
-    json_t *envelope = length ? json_pack("{ss%}", "prompt", data, length) : NULL;
+    json_t *envelope = length ? json_pack("{ss%}", "prompt", data, length) : nullptr;
     if (!envelope)
         fail(error, CAUCUS_INVALID, length ? "the text is not UTF-8" : "the message is empty");
     return envelope;
@@ -63,12 +63,12 @@ json_t *envelope_read(const char *data, size_t length, struct caucus_error *erro
 
     json_auto_t *envelope = json_parse(data, length, error);
     if (!envelope)
-        return NULL;
+        return nullptr;
     if (json_string_length(json_object_get(envelope, "prompt")) == 0) {
         fail(error, CAUCUS_INVALID, "prompt must be a string that is not empty");
-        return NULL;
+        return nullptr;
     }
-    return attachments_decode(envelope, error) ? json_incref(envelope) : NULL;
+    return attachments_decode(envelope, error) ? json_incref(envelope) : nullptr;
 }
 
 void content_append(GString *out, const char *key, struct content content)

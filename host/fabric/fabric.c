@@ -14,7 +14,7 @@ static void read_identity(struct fabric *fabric)
     identity_free(fabric->identity);
     fabric->identity = identity_read(fabric->creds_file, &why);
     if (!fabric->identity && fabric->was_up) /* otherwise the connection fails, and says why */
-        log_write(fabric->log, CAUCUS_ERROR, NULL, "nothing will be signed: %s", why.message);
+        log_write(fabric->log, CAUCUS_ERROR, nullptr, "nothing will be signed: %s", why.message);
 }
 
 /* Each connection reads the credentials afresh, so they may now be another user's. */
@@ -52,7 +52,7 @@ void fabric_free(struct fabric *fabric)
 static void *create(void *owner)
 {
     struct worker *worker = owner;
-    return fabric_new(worker->loop, worker->log, nats_shared(worker, NULL),
+    return fabric_new(worker->loop, worker->log, nats_shared(worker, nullptr),
                       worker->config->nats_creds);
 }
 
@@ -65,7 +65,7 @@ static const struct part_type fabric_type = {create, destroy};
 
 struct fabric *fabric_of(struct worker *worker, struct caucus_error *error)
 {
-    return nats_shared(worker, error) ? worker_part(worker, &fabric_type) : NULL;
+    return nats_shared(worker, error) ? worker_part(worker, &fabric_type) : nullptr;
 }
 
 void fabric_describe(struct worker *worker, struct survey *survey)
@@ -79,7 +79,7 @@ void fabric_describe(struct worker *worker, struct survey *survey)
         return;
     for (int i = 0; i < PROMPT_OUTCOMES; i++)
         survey_counter(survey, &prompts, outcomes[i], fabric->prompts[i]);
-    survey_gauge(survey, &open, NULL, fabric->open_replies);
+    survey_gauge(survey, &open, nullptr, fabric->open_replies);
     survey_counter(survey, &records, "published", (uint64_t)fabric->records_published);
     survey_counter(survey, &records, "dropped", (uint64_t)fabric->records_dropped);
     nats_shared_describe(worker, survey, fabric->instances > 0);
@@ -96,8 +96,8 @@ bool fabric_publish_signed(struct fabric *fabric, const char *subject, const jso
     struct nats_outgoing message = {subject, .data = text, .length = strlen(text)};
     g_autofree char *sender = fabric->identity ? identity_sign(fabric->identity, &message, wall,
                                                                id ? id : random_id().text)
-                                               : NULL;
-    const char *headers[] = {SENDER_HEADER, sender, id ? "Nats-Msg-Id" : NULL, id, NULL};
-    message.headers = sender ? headers : NULL;
-    return nats_publish(fabric->nats, &message, NULL);
+                                               : nullptr;
+    const char *headers[] = {SENDER_HEADER, sender, id ? "Nats-Msg-Id" : nullptr, id, nullptr};
+    message.headers = sender ? headers : nullptr;
+    return nats_publish(fabric->nats, &message, nullptr);
 }

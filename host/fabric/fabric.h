@@ -19,7 +19,7 @@ struct fabric {
     struct loop *loop;
     struct log *log;
     struct nats *nats;
-    struct identity *identity; /* NULL without credentials; replaced at each reconnect */
+    struct identity *identity; /* nullptr without credentials; replaced at each reconnect */
     json_int_t records_published, records_dropped;
     /* For the status server. */
     uint64_t prompts[PROMPT_OUTCOMES], open_replies, instances, denied_instances;
@@ -30,16 +30,16 @@ struct fabric {
     bool was_up;
 };
 
-/* Borrows its arguments. `creds_file` may be NULL. */
+/* Borrows its arguments. `creds_file` may be nullptr. */
 struct fabric *fabric_new(struct loop *loop, struct log *log, struct nats *nats,
                           const char *creds_file);
 void fabric_free(struct fabric *fabric);
 
-/* The worker's, on NATS_URL. NULL if that is not set. */
+/* The worker's, on NATS_URL. nullptr if that is not set. */
 struct fabric *fabric_of(struct worker *worker, struct caucus_error *error);
 void fabric_describe(struct worker *worker, struct survey *survey);
 
-/* Publishes `document` under the host's signature, if it has an identity. `id` is NULL, or serves
- * as both nonce and Nats-Msg-Id. */
+/* Publishes `document` under the host's signature, if it has an identity. `id` is nullptr, or
+ * serves as both nonce and Nats-Msg-Id. */
 bool fabric_publish_signed(struct fabric *fabric, const char *subject, const json_t *document,
                            double wall, const char *id);

@@ -32,7 +32,7 @@ char *claim_to_sign(const struct claim *claim, const void *payload, size_t lengt
     char digits[2 * sizeof digest + 1];
     hex_encode(digits, SHA256(payload, length, digest), sizeof digest);
     return g_strjoin("\n", "AGENT-SENDER-V1", claim->account, claim->user, claim->subject,
-                     claim->time, claim->nonce, digits, "", NULL);
+                     claim->time, claim->nonce, digits, "", nullptr);
 }
 
 /* The metadata has all four. */
@@ -40,15 +40,15 @@ static char *registration_to_sign(const json_t *metadata, const char *address)
 {
     return g_strjoin("\n", "AGENT-ID-V1", json_text_at(metadata, "user_nkey"),
                      json_text_at(metadata, "account"), json_text_at(metadata, "agent"),
-                     json_text_at(metadata, "owner"), address, "", NULL);
+                     json_text_at(metadata, "owner"), address, "", nullptr);
 }
 
 bool signature_read(const char *text, unsigned char signature[NKEY_SIGNATURE_BYTES])
 {
-    g_autoptr(GBytes) bytes = text ? base64url_decode(text, strlen(text)) : NULL;
+    g_autoptr(GBytes) bytes = text ? base64url_decode(text, strlen(text)) : nullptr;
     if (!bytes || g_bytes_get_size(bytes) != NKEY_SIGNATURE_BYTES)
         return false;
-    memcpy(signature, g_bytes_get_data(bytes, NULL), NKEY_SIGNATURE_BYTES);
+    memcpy(signature, g_bytes_get_data(bytes, nullptr), NKEY_SIGNATURE_BYTES);
     return true;
 }
 
@@ -68,18 +68,18 @@ struct identity *identity_read(const char *path, struct caucus_error *error)
 {
     struct creds creds;
     if (!creds_read(path, &creds, error))
-        return NULL;
+        return nullptr;
     json_auto_t *claims = jwt_claims(creds.jwt);
     const char *user = nkey_public(creds.key);
     const char *account = json_text_at(json_object_get(claims, "nats"), "issuer_account");
     if (!account)
         account = json_text_at(claims, "iss");
 
-    struct identity *identity = NULL;
+    struct identity *identity = nullptr;
     if (g_strcmp0(json_text_at(claims, "sub"), user) == 0 && is_agent_id(account, user)) {
         identity = g_new(struct identity, 1);
         *identity = (struct identity){g_strdup(account), g_steal_pointer(&creds.key),
-                                      g_strjoin(".", account, user, NULL)};
+                                      g_strjoin(".", account, user, nullptr)};
     } else {
         fail(error, CAUCUS_DENIED, "the JWT in %s is not for the seed beside it", path);
     }

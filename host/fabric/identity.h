@@ -8,7 +8,7 @@
 
 #define SENDER_HEADER "Agent-Sender"
 
-/* Whether the two make an agent id. Accepts NULL. */
+/* Whether the two make an agent id. Accepts nullptr. */
 bool is_agent_id(const char *account, const char *user);
 
 /* UTC to the second, as in 2027-03-01T09:05:00Z. */
@@ -24,7 +24,7 @@ struct claim {
 
 /* The bytes that are signed. The caller frees them. */
 char *claim_to_sign(const struct claim *claim, const void *payload, size_t length);
-/* False unless `text` spells exactly one signature. Accepts NULL. */
+/* False unless `text` spells exactly one signature. Accepts nullptr. */
 bool signature_read(const char *text, unsigned char signature[NKEY_SIGNATURE_BYTES]);
 /* Whether a service's `metadata` proves that the user it names serves `address`. */
 bool registration_verifies(const json_t *metadata, const char *address);
@@ -35,9 +35,9 @@ struct identity {
     char *id; /* account.user */
 };
 
-/* From a credentials file. NULL on failure. */
+/* From a credentials file. nullptr on failure. */
 struct identity *identity_read(const char *path, struct caucus_error *error);
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void identity_free(struct identity *identity);
 
 /* The value of SENDER_HEADER for `message`. The caller frees it. */

@@ -33,7 +33,7 @@ static void answer(struct instance *instance, const struct nats_message *request
     json_decref(document);
     struct nats_outgoing message = {request->reply, .data = text, .length = strlen(text)};
     if (instance_can_answer(instance, request))
-        nats_publish(instance->fabric->nats, &message, NULL);
+        nats_publish(instance->fabric->nats, &message, nullptr);
 }
 
 static void on_ping(void *instance, const struct nats_message *request)
@@ -65,7 +65,8 @@ static void beat(struct timer *timer)
     struct instance *instance = OWNER(timer, struct instance, heartbeat);
     double now = clock_wall();
     json_auto_t *status = instance_status(instance, now);
-    fabric_publish_signed(instance->fabric, instance->profile.heartbeat_subject, status, now, NULL);
+    fabric_publish_signed(instance->fabric, instance->profile.heartbeat_subject, status, now,
+                          nullptr);
     nonces_expire(&instance->nonces, now);
     timer_start(instance->fabric->loop, timer, instance->profile.heartbeat);
 }
@@ -114,11 +115,11 @@ static void listen_at(struct instance *instance, const char *subject, const char
 /* Asked of all services, of all agents, or of this one. */
 static void answer_discovery(struct instance *instance, const char *all, nats_receiver *receive)
 {
-    g_autofree char *agents = g_strconcat(all, ".agents", NULL);
-    g_autofree char *own = g_strconcat(agents, ".", instance->id.text, NULL);
-    listen_at(instance, all, NULL, receive);
-    listen_at(instance, agents, NULL, receive);
-    listen_at(instance, own, NULL, receive);
+    g_autofree char *agents = g_strconcat(all, ".agents", nullptr);
+    g_autofree char *own = g_strconcat(agents, ".", instance->id.text, nullptr);
+    listen_at(instance, all, nullptr, receive);
+    listen_at(instance, agents, nullptr, receive);
+    listen_at(instance, own, nullptr, receive);
 }
 
 static void unsubscribe(void *subscription)
@@ -153,10 +154,10 @@ static void *create(void *owner)
     struct agent *agent = owner;
     struct instance *instance = g_new(struct instance, 1);
     *instance = (struct instance){.agent = agent,
-                                  .fabric = fabric_of(agent->worker, NULL),
+                                  .fabric = fabric_of(agent->worker, nullptr),
                                   .id = random_id(),
                                   .started_at = clock_wall(),
-                                  .replies = g_hash_table_new(NULL, NULL),
+                                  .replies = g_hash_table_new(nullptr, nullptr),
                                   .heartbeat.fire = beat,
                                   .watcher.changed = on_changed};
     instance->fabric->instances++;
@@ -213,12 +214,11 @@ static void stop(struct agent *agent)
         withdraw(instance);
 }
 
-static void on_confirmed(void *context, const struct nats_message *reply,
-                         const struct caucus_error *error)
+/* What a lost connection held is gone, so a failure ends the wait too. */
+static void on_confirmed(void *context, const struct nats_message *, const struct caucus_error *)
 {
-    (void)reply, (void)error; /* what a lost connection held is gone, so that ends the wait too */
     struct instance *instance = context;
-    instance->confirming = NULL;
+    instance->confirming = nullptr;
     agent_review(instance->agent);
 }
 
@@ -246,7 +246,8 @@ static void start(struct agent *agent)
         return;
     }
     struct profile profile;
-    if (!profile_read(&profile, agent, NULL)) { /* changed since admit; a reload will refuse it */
+    if (!profile_read(&profile, agent,
+                      nullptr)) { /* changed since admit; a reload will refuse it */
         profile_clear(&profile);
         return;
     }
@@ -271,7 +272,7 @@ static void describe_agent(struct agent *agent, struct survey *survey)
 }
 
 const struct capability fabric_capability = {
-    .handlers = (const char *const[]){PROMPT_HANDLER, NULL},
+    .handlers = (const char *const[]){PROMPT_HANDLER, nullptr},
     .admit = admit,
     .start = start,
     .stop = stop,

@@ -33,7 +33,7 @@ struct instance {
     bool unconfirmed;    /* a stream has ended, and the server may not have seen it all */
 
     /* Private. */
-    struct nats_subscription *door; /* NULL while it is not advertised */
+    struct nats_subscription *door; /* nullptr while it is not advertised */
     GPtrArray *subscriptions;       /* its others */
     bool announced;                 /* on this connection */
     bool denied;                    /* its door, by the server's permissions */
@@ -42,7 +42,7 @@ struct instance {
     struct nats_watcher watcher;
 };
 
-/* NULL if the agent has never had on_prompt. */
+/* nullptr if the agent has never had on_prompt. */
 struct instance *instance_find(const struct agent *agent);
 /* Whether the request's reply subject is one to publish to. Warns if not. */
 bool instance_can_answer(struct instance *instance, const struct nats_message *request);

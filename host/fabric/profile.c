@@ -18,13 +18,13 @@ struct settings {
 static const struct option options[] = {
     {"fabric_kind", OPTION_TEXT, FIELD(kind), .initial = "caucus"},
     {"fabric_owner", OPTION_TEXT, FIELD(owner), .initial = "local"},
-    {"fabric_name", OPTION_TEXT, FIELD(name), .initial = NULL},
-    {"fabric_description", OPTION_TEXT, FIELD(description), .initial = NULL},
+    {"fabric_name", OPTION_TEXT, FIELD(name), .initial = nullptr},
+    {"fabric_description", OPTION_TEXT, FIELD(description), .initial = nullptr},
     {"fabric_trust", OPTION_CHOICE, FIELD(trust), .initial = "any",
-     .choices = (const char *const[]){"any", "signed", NULL}},
+     .choices = (const char *const[]){"any", "signed", nullptr}},
     {"fabric_attachments", OPTION_SWITCH, FIELD(attachments), .initial = "true"},
     {"fabric_heartbeat", OPTION_PERIOD, FIELD(heartbeat), .initial = "30"},
-    {0},
+    {},
 };
 
 /* A misspelt fabric_trust must not leave the door open, so a near miss is refused. */
@@ -35,7 +35,7 @@ static bool apply(struct settings *settings, const char *key, const char *value,
     if (option)
         return option_set(option, settings, value, key, error);
     for (option = options; option->name; option++)
-        if (text_closest(key, (const char *const[]){option->name, NULL}))
+        if (text_closest(key, (const char *const[]){option->name, nullptr}))
             return fail(error, CAUCUS_INVALID, "unknown setting %s; did you mean %s?", key,
                         option->name);
     return true;
@@ -72,12 +72,12 @@ static bool check_token(const char *text, const char *setting, struct caucus_err
 
 static char *subject_for(const struct profile *profile, const char *verb)
 {
-    return g_strjoin(".", "agents", verb, profile->kind, profile->owner, profile->name, NULL);
+    return g_strjoin(".", "agents", verb, profile->kind, profile->owner, profile->name, nullptr);
 }
 
 bool profile_read(struct profile *profile, const struct agent *agent, struct caucus_error *error)
 {
-    struct settings settings = {0};
+    struct settings settings = {};
     options_init(options, &settings);
     bool good = read_settings(&settings, agent, error);
     *profile = (struct profile){
@@ -107,5 +107,5 @@ void profile_clear(struct profile *profile)
     g_free(profile->address);
     g_free(profile->status_subject);
     g_free(profile->heartbeat_subject);
-    *profile = (struct profile){0};
+    *profile = (struct profile){};
 }

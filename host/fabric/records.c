@@ -6,7 +6,7 @@
 
 enum { BYTE_ORDER_MARK = 0xfeff, DELETE = 0x7f };
 
-const char *const harness_names[] = {"claude", "openclaw", NULL};
+const char *const harness_names[] = {"claude", "openclaw", nullptr};
 
 bool is_harness_thread_id(const char *text)
 {
@@ -35,7 +35,7 @@ static void count(struct fabric *fabric, bool published)
     if (published)
         fabric->records_published++;
     else if (fabric->records_dropped++ == 0 && !fabric->identity)
-        log_write(fabric->log, CAUCUS_INFO, NULL,
+        log_write(fabric->log, CAUCUS_INFO, nullptr,
                   "no trace records are published, since there is no NATS_CREDS to sign them with");
 }
 
@@ -45,8 +45,8 @@ void record_edge(struct fabric *fabric, const struct trace *child, const struct 
     count(fabric, fabric->identity &&
                       publish(fabric, "edge", clock_wall(),
                               json_pack("{ss ss? ss ss? sI}", "thread_id", child->thread.text,
-                                        "parent_id", parent ? parent->thread.text : NULL, "root_id",
-                                        child->root.text, "tool_call_id", tool_call_id,
+                                        "parent_id", parent ? parent->thread.text : nullptr,
+                                        "root_id", child->root.text, "tool_call_id", tool_call_id,
                                         "turn_count_hint", parent ? parent->turns : 0)));
 }
 

@@ -5,7 +5,7 @@
 #include "fabric/fabric.h"
 #include "fabric/trace.h"
 
-/* Says that `child` is about to be prompted. `parent` and `tool_call_id` may be NULL. */
+/* Says that `child` is about to be prompted. `parent` and `tool_call_id` may be nullptr. */
 void record_edge(struct fabric *fabric, const struct trace *child, const struct trace *parent,
                  const char *tool_call_id);
 
@@ -15,10 +15,10 @@ struct harness {
     const char *thread_id;
 };
 
-/* Ends in NULL. */
+/* Ends in nullptr. */
 extern const char *const harness_names[];
 bool is_harness_thread_id(const char *text);
 
-/* `status` is NULL at the start, and "ok", "error" or "timeout" at the end. */
+/* `status` is nullptr at the start, and "ok", "error" or "timeout" at the end. */
 void record_served(struct fabric *fabric, const struct trace *trace, struct harness harness,
                    double wall, const char *status);

@@ -39,7 +39,7 @@ static json_t *parse_short(const struct locator *locator, size_t length)
 {
     uint64_t generation;
     if (length != sizeof *locator || locator->place >= 64 || locator->generation[0] >= 0x80)
-        return NULL;
+        return nullptr;
     memcpy(&generation, locator->generation, sizeof generation);
     char route[2 * sizeof locator->route + 1], creation_id[2 * sizeof locator->creation_id + 1];
     hex_encode(route, locator->route, sizeof locator->route);
@@ -51,14 +51,14 @@ static json_t *parse_short(const struct locator *locator, size_t length)
 
 static json_t *parse_full(const char *text, size_t length)
 {
-    json_auto_t *reference = json_parse(text, length, NULL);
+    json_auto_t *reference = json_parse(text, length, nullptr);
     if (!reference ||
-        json_unpack_ex(reference, NULL, JSON_VALIDATE_ONLY | JSON_STRICT,
+        json_unpack_ex(reference, nullptr, JSON_VALIDATE_ONLY | JSON_STRICT,
                        "{sI ss ss s{ss ss} ss sI ss s{sI sI} sI}", "version", "creator", "account",
                        "target", "volume", "creation_id", "root", "generation", "path", "retention",
                        "slot", "generation", "expires_at") != 0 ||
         json_integer_value(json_object_get(reference, "version")) != 2)
-        return NULL;
+        return nullptr;
     json_object_set_new(reference, "form", json_string("full"));
     return json_incref(reference);
 }
@@ -67,8 +67,8 @@ json_t *reference_parse(const char *token, struct caucus_error *error)
 {
     size_t prefix = prefix_length(token), length;
     g_autoptr(GBytes) bytes =
-        prefix ? base64url_decode(token + prefix, strlen(token + prefix)) : NULL;
-    json_t *reference = NULL;
+        prefix ? base64url_decode(token + prefix, strlen(token + prefix)) : nullptr;
+    json_t *reference = nullptr;
     if (bytes) {
         const void *data = g_bytes_get_data(bytes, &length);
         reference =

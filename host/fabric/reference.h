@@ -7,6 +7,7 @@
 
 /* An array of the tokens in `text`, in order and unchanged. `text[length]` is NUL. */
 json_t *references_find(const char *text, size_t length);
-/* What a token says, with `form` "full" or "short". NULL, with CAUCUS_INVALID, if it is malformed.
+/* What a token says, with `form` "full" or "short". nullptr, with CAUCUS_INVALID, if it is
+ * malformed.
  */
 json_t *reference_parse(const char *token, struct caucus_error *error);

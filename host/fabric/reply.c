@@ -15,7 +15,7 @@
 
 enum { LONGEST_FAILURE = 200 };
 
-static const double RETRY_SECONDS = 0.25;
+constexpr double RETRY_SECONDS = 0.25;
 
 struct question {
     struct reply *reply;
@@ -36,22 +36,22 @@ static bool put(struct reply *reply, const char *data, size_t length, struct cau
 static bool put_failure(struct nats *nats, const char *subject, enum reply_status status,
                         const char *failure)
 {
-    g_autoptr(GString) line = g_string_new(NULL);
+    g_autoptr(GString) line = g_string_new(nullptr);
     failure += strspn(failure, " "); /* a blank header would make nats.c drop the code too */
     text_append_printable(line, *failure ? failure : "failed");
     if (g_utf8_strlen(line->str, -1) > LONGEST_FAILURE)
         *g_utf8_offset_to_pointer(line->str, LONGEST_FAILURE) = '\0';
     char code[8];
     g_snprintf(code, sizeof code, "%d", status);
-    const char *headers[] = {ERROR_CODE_HEADER, code, ERROR_HEADER, line->str, NULL};
-    return nats_publish(nats, &(struct nats_outgoing){subject, .headers = headers}, NULL);
+    const char *headers[] = {ERROR_CODE_HEADER, code, ERROR_HEADER, line->str, nullptr};
+    return nats_publish(nats, &(struct nats_outgoing){subject, .headers = headers}, nullptr);
 }
 
 static bool terminate(struct nats *nats, const char *subject, enum reply_status status,
                       const char *failure)
 {
     return (status == REPLY_OK || put_failure(nats, subject, status, failure)) &&
-           nats_publish(nats, &(struct nats_outgoing){.subject = subject}, NULL);
+           nats_publish(nats, &(struct nats_outgoing){.subject = subject}, nullptr);
 }
 
 /* How much of the inside of a JSON string fits in `room`, with no character or escape cut. It is
@@ -90,8 +90,8 @@ bool reply_send(struct reply *reply, struct content content, struct caucus_error
     g_autofree char *files =
         content.attachments
             ? g_strconcat(RESPONSE_START "{\"text\":\"\",\"attachments\":", content.attachments,
-                          "}}", NULL)
-            : NULL;
+                          "}}", nullptr)
+            : nullptr;
     if (files && strlen(files) > instance_max_payload(reply->instance))
         return fail(error, CAUCUS_TOO_LARGE, "the attachments take %zu bytes, and %zu would fit",
                     strlen(files), instance_max_payload(reply->instance));
@@ -124,11 +124,11 @@ static void on_answer(void *context, const struct nats_message *message)
     struct caucus_error why;
     json_auto_t *answer = envelope_read(message->data, message->length, &why);
     if (answer) {
-        settle(question, answer, NULL);
+        settle(question, answer, nullptr);
         return;
     }
     fail(&why, CAUCUS_BAD_REPLY, "malformed answer: %s", why.message);
-    settle(question, NULL, &why);
+    settle(question, nullptr, &why);
     reply_close(reply, REPLY_BAD_REQUEST, why.message);
 }
 
@@ -142,7 +142,7 @@ struct question *reply_ask(struct reply *reply, struct content content,
     question->inbox = nats_inbox(reply->instance->fabric->nats, on_answer, question);
     list_append(&reply->questions, &question->link, question);
 
-    g_autoptr(GString) chunk = g_string_new(NULL);
+    g_autoptr(GString) chunk = g_string_new(nullptr);
     g_string_printf(chunk, "{\"type\":\"query\",\"data\":{\"id\":\"%s\",\"reply_subject\":\"%s\",",
                     random_id().text, nats_subject(question->inbox));
     content_append(chunk, "prompt", content);
@@ -150,7 +150,7 @@ struct question *reply_ask(struct reply *reply, struct content content,
     if (put(reply, chunk->str, chunk->len, error))
         return question;
     question_cancel(question);
-    return NULL;
+    return nullptr;
 }
 
 /* Ending */
@@ -208,7 +208,7 @@ static void close_as(struct reply *reply, enum reply_status status, const char *
     for (struct question *question; (question = list_shift(&reply->questions));) {
         struct caucus_error over;
         fail(&over, CAUCUS_CANCELLED, "the reply has ended");
-        settle(question, NULL, &over);
+        settle(question, nullptr, &over);
     }
     if (reply->harness.name)
         record_served(instance->fabric, trace_of(reply->scope), reply->harness, clock_wall(),
@@ -226,7 +226,7 @@ void reply_close(struct reply *reply, enum reply_status status, const char *fail
 
 static void acknowledge(struct reply *reply)
 {
-    put(reply, ACK, strlen(ACK), NULL);
+    put(reply, ACK, strlen(ACK), nullptr);
     timer_start(reply->instance->fabric->loop, &reply->timer,
                 fmin(reply->instance->profile.heartbeat, KEEP_ALIVE_SECONDS));
 }
@@ -267,9 +267,9 @@ static void on_returned(void *context, const struct call_result *result)
         close_failed(reply, &(struct call_result){.error = &why});
     } else if (!reply->closed && result->value) {
         g_autofree char *text = json_to_text(result->value);
-        reply_send(reply, (struct content){.text = text}, NULL);
+        reply_send(reply, (struct content){.text = text}, nullptr);
     }
-    reply_close(reply, REPLY_OK, NULL);
+    reply_close(reply, REPLY_OK, nullptr);
     reply->running = false;
     if (reply->terminated)
         free_reply(reply);
@@ -279,7 +279,7 @@ void replies_interrupt(struct instance *instance)
 {
     GHashTableIter all;
     g_hash_table_iter_init(&all, instance->replies);
-    for (void *reply; g_hash_table_iter_next(&all, NULL, &reply);)
+    for (void *reply; g_hash_table_iter_next(&all, nullptr, &reply);)
         reply_close(reply, REPLY_FAILED, "the agent lost its connection");
 }
 
@@ -296,7 +296,7 @@ struct reply *reply_find(const struct agent *agent, size_t id, struct caucus_err
     if (reply && !reply->closed)
         return reply;
     fail(error, CAUCUS_CANCELLED, "the reply has ended");
-    return NULL;
+    return nullptr;
 }
 
 bool reply_bind(struct reply *reply, struct harness harness, struct caucus_error *error)
@@ -305,7 +305,7 @@ bool reply_bind(struct reply *reply, struct harness harness, struct caucus_error
         return fail(error, CAUCUS_DUPLICATE, "the prompt is served by a harness already");
     reply->harness = (struct harness){harness.name, g_strdup(harness.thread_id)};
     record_served(reply->instance->fabric, trace_of(reply->scope), harness, reply->arrived_at,
-                  NULL);
+                  nullptr);
     return true;
 }
 

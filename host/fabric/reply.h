@@ -20,7 +20,7 @@ enum reply_status {
 struct reply {
     struct instance *instance;
     size_t id;
-    json_t *envelope, *sender; /* until reply_mark_read; `sender` is NULL if absent */
+    json_t *envelope, *sender; /* until reply_mark_read; `sender` is nullptr if absent */
 
     /* Private. */
     char *subject;
@@ -58,7 +58,7 @@ void replies_interrupt(struct instance *instance);
 void replies_abandon(struct instance *instance);
 
 void reply_mark_read(struct reply *reply);
-/* NULL, with CAUCUS_CANCELLED, once nothing more can be said in it. */
+/* nullptr, with CAUCUS_CANCELLED, once nothing more can be said in it. */
 struct reply *reply_find(const struct agent *agent, size_t id, struct caucus_error *error);
 
 /* Text of any length goes as several chunks, but the attachments must fit in one. */
@@ -70,7 +70,8 @@ void reply_close(struct reply *reply, enum reply_status status, const char *fail
  * harness already. */
 bool reply_bind(struct reply *reply, struct harness harness, struct caucus_error *error);
 
-/* `done` runs once, later, with the answer's envelope or an error. NULL if it cannot be asked. */
+/* `done` runs once, later, with the answer's envelope or an error. nullptr if it cannot be asked.
+ */
 struct question *reply_ask(struct reply *reply, struct content content,
                            void (*done)(void *context, json_t *answer,
                                         const struct caucus_error *error),

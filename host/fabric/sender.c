@@ -98,7 +98,7 @@ static bool read_fields(const json_t *header, struct fields *fields, struct cauc
     if (!is_agent_id(claim->account, claim->user))
         return malformed(error, "account or user");
     const json_t *signature = json_object_get(header, "sig");
-    fields->is_signed = signature != NULL;
+    fields->is_signed = signature != nullptr;
     const struct {
         const char *key, **text;
         bool (*is_good)(const char *text);
@@ -140,12 +140,12 @@ static bool verify(const struct fields *fields, const struct signed_message *mes
 bool sender_check(const struct signed_message *message, struct nonces *nonces, double wall,
                   json_t **sender, struct caucus_error *error)
 {
-    *sender = NULL;
+    *sender = nullptr;
     if (!message->header)
         return true;
     size_t length = strlen(message->header);
     json_auto_t *header =
-        length > LONGEST_HEADER ? NULL : json_parse(message->header, length, NULL);
+        length > LONGEST_HEADER ? nullptr : json_parse(message->header, length, nullptr);
     const json_t *version = json_object_get(header, "v");
     if (!json_is_number(version))
         return malformed(error, header ? "v" : "JSON");
@@ -156,7 +156,7 @@ bool sender_check(const struct signed_message *message, struct nonces *nonces, d
         (fields.is_signed && !verify(&fields, message, nonces, wall, error)))
         return false;
     const char *account = fields.claim.account, *user = fields.claim.user;
-    g_autofree char *id = g_strconcat(account, ".", user, NULL);
+    g_autofree char *id = g_strconcat(account, ".", user, nullptr);
     const char *const pairs[][2] = {{"trust", fields.is_signed ? "verified" : "claimed"},
                                     {"id", id},
                                     {"account", account},

@@ -17,12 +17,12 @@ void nonces_expire(struct nonces *nonces, double wall);
 void nonces_clear(struct nonces *nonces);
 
 struct signed_message {
-    const char *header; /* NULL if there is none */
+    const char *header; /* nullptr if there is none */
     const char *subject, *data;
     size_t length;
 };
 
-/* Sets `*sender` to NULL if it is absent, or else to {trust, id, account, user, name}, which the
+/* Sets `*sender` to nullptr if it is absent, or else to {trust, id, account, user, name}, which the
  * caller owns; `trust` is "claimed" or "verified". Fails with CAUCUS_INVALID if the header is
  * malformed, or CAUCUS_DENIED if its signature is stale, misdirected, replayed or wrong. */
 bool sender_check(const struct signed_message *message, struct nonces *nonces, double wall,

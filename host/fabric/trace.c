@@ -54,15 +54,15 @@ struct trace *trace_of(struct scope *scope)
 struct trace_headers trace_take_turn(struct trace *trace)
 {
     if (!trace)
-        return (struct trace_headers){0};
+        return (struct trace_headers){};
     trace->turns++;
     return (struct trace_headers){
-        {THREAD_HEADER, trace->thread.text, ROOT_HEADER, trace->root.text, NULL}};
+        {THREAD_HEADER, trace->thread.text, ROOT_HEADER, trace->root.text, nullptr}};
 }
 
 bool is_tool_call_id(const char *text)
 {
-    return *text && g_utf8_validate(text, -1, NULL) &&
+    return *text && g_utf8_validate(text, -1, nullptr) &&
            g_utf8_strlen(text, -1) <= LONGEST_TOOL_CALL_ID;
 }
 

@@ -17,18 +17,18 @@ struct trace {
     json_int_t turns; /* calls to a model so far */
 };
 
-/* False, leaving `trace` alone, unless both are well-formed ids. Accepts NULL for either. */
+/* False, leaving `trace` alone, unless both are well-formed ids. Accepts nullptr for either. */
 bool trace_set_ids(struct trace *trace, const char *thread, const char *root);
 /* Takes the ids from a prompt's envelope, if it has them. Fails with CAUCUS_INVALID. */
 bool trace_read(struct trace *trace, const json_t *envelope, struct caucus_error *error);
 
 /* A zeroed trace becomes a new root when it is first asked for. */
 void trace_enter(struct scope **scope, const struct trace *trace);
-/* NULL outside a trace. */
+/* nullptr outside a trace. */
 struct trace *trace_of(struct scope *scope);
 
-/* Counts a call to a model, and gives its headers: name, value, name, value, NULL. They borrow from
- * `trace`, and there are none if that is NULL. */
+/* Counts a call to a model, and gives its headers: name, value, name, value, nullptr. They borrow
+ * from `trace`, and there are none if that is nullptr. */
 struct trace_headers {
     const char *pairs[5];
 };

@@ -36,10 +36,10 @@ struct chat_stream *chat_stream_new(size_t room)
 {
     struct chat_stream *stream = g_new(struct chat_stream, 1);
     *stream =
-        (struct chat_stream){.line = g_string_new(NULL),
-                             .event = g_string_new(NULL),
-                             .text = g_string_new(NULL),
-                             .refusal = g_string_new(NULL),
+        (struct chat_stream){.line = g_string_new(nullptr),
+                             .event = g_string_new(nullptr),
+                             .text = g_string_new(nullptr),
+                             .refusal = g_string_new(nullptr),
                              .tool_calls = g_array_new(FALSE, FALSE, sizeof(struct tool_call)),
                              .facts = json_object(),
                              .room = room};
@@ -93,9 +93,10 @@ static void read_tool_call(struct chat_stream *stream, const json_t *piece)
         return;
     }
     if (index == calls->len)
-        g_array_append_vals(
-            calls, &(struct tool_call){g_string_new(NULL), g_string_new(NULL), g_string_new(NULL)},
-            1);
+        g_array_append_vals(calls,
+                            &(struct tool_call){g_string_new(nullptr), g_string_new(nullptr),
+                                                g_string_new(nullptr)},
+                            1);
     struct tool_call *call = &g_array_index(calls, struct tool_call, index);
     const json_t *function = json_object_get(piece, "function");
     if (call->id->len == 0)
@@ -183,7 +184,7 @@ static json_t *string_of(const GString *text)
 
 static json_t *whole_message(const struct chat_stream *stream)
 {
-    json_t *calls = stream->tool_calls->len ? json_array() : NULL;
+    json_t *calls = stream->tool_calls->len ? json_array() : nullptr;
     for (unsigned i = 0; i < stream->tool_calls->len; i++) {
         const struct tool_call *call = &g_array_index(stream->tool_calls, struct tool_call, i);
         json_array_append_new(calls, json_pack("{s:o, s:s, s:{s:o, s:o}}", "id",
@@ -193,7 +194,7 @@ static json_t *whole_message(const struct chat_stream *stream)
     }
     return json_pack("{s:s, s:o, s:o*, s:o*}", "role", "assistant", "content",
                      string_of(stream->text), "tool_calls", calls, "refusal",
-                     stream->refusal->len ? string_of(stream->refusal) : NULL);
+                     stream->refusal->len ? string_of(stream->refusal) : nullptr);
 }
 
 json_t *chat_stream_finish(struct chat_stream *stream, struct caucus_error *error)
@@ -203,7 +204,7 @@ json_t *chat_stream_finish(struct chat_stream *stream, struct caucus_error *erro
         fail(&stream->failure, CAUCUS_UNREACHABLE, "the model's stream was cut short");
     if (stream->failure.code != CAUCUS_OK) {
         fail(error, stream->failure.code, "%s", stream->failure.message);
-        return NULL;
+        return nullptr;
     }
     return json_pack("{s:O*, s:O*, s:[{s:o, s:O*}]}", "model",
                      json_object_get(stream->facts, "model"), "usage",

@@ -62,7 +62,7 @@ static void on_piece(void *context, int status, const char *data, size_t length)
 static bool read_refusal(const struct http_response *response, size_t room,
                          struct caucus_error *error)
 {
-    json_auto_t *body = json_parse_within(response->body, response->body_length, room, NULL);
+    json_auto_t *body = json_parse_within(response->body, response->body_length, room, nullptr);
     const char *words = chat_error_message(body);
     if (body && !words) /* servers that only resemble OpenAI's have shapes of their own */
         words = response->body;
@@ -110,7 +110,7 @@ static bool read_response(struct completion *completion, const struct http_respo
 static void on_response(void *context, const struct http_response *response)
 {
     struct completion *completion = context;
-    completion->transfer = NULL;
+    completion->transfer = nullptr;
     struct caucus_error why;
     bool may_pass = read_response(completion, response, &why);
     if (!completion->reply) {
@@ -148,7 +148,7 @@ static void attempt(struct timer *timer)
     completion->transfer =
         http_send(worker_part(completion->worker, &client), &request, on_response, completion);
     http_observe(completion->transfer, on_piece);
-    completion->stream = completion->streamed ? chat_stream_new(completion->room) : NULL;
+    completion->stream = completion->streamed ? chat_stream_new(completion->room) : nullptr;
     completion->received = completion->fed = 0;
     note_size(completion);
 }
@@ -160,7 +160,7 @@ static struct url *find_server(const struct worker *worker, const char *given,
     struct caucus_error why = {.message = "it is not set; a local server's is such as "
                                           "http://127.0.0.1:11434/v1"};
     struct url *url =
-        text ? url_parse(text, (const char *const[]){"https", "http", NULL}, &why) : NULL;
+        text ? url_parse(text, (const char *const[]){"https", "http", nullptr}, &why) : nullptr;
     if (!url)
         fail(error, CAUCUS_INVALID, "%s: %s", given ? "base_url" : "OPENAI_BASE_URL", why.message);
     return url;
@@ -174,11 +174,11 @@ struct completion *completion_start(struct worker *worker, const struct completi
     log_hide(worker->log, key);
     if (key && !text_is_token(key)) {
         fail(error, CAUCUS_INVALID, "the API key must be ASCII with no spaces");
-        return NULL;
+        return nullptr;
     }
     struct url *server = find_server(worker, request->base_url, error);
     if (!server)
-        return NULL;
+        return nullptr;
     log_hide_url(worker->log, server);
 
     struct completion *completion = g_new(struct completion, 1);
@@ -215,9 +215,9 @@ void completion_free(struct completion *completion)
 
 const char *completion_take_text(struct completion *completion, size_t *length)
 {
-    const GString *text = completion->stream ? chat_stream_text(completion->stream) : NULL;
+    const GString *text = completion->stream ? chat_stream_text(completion->stream) : nullptr;
     if (!text || text->len == completion->taken)
-        return NULL;
+        return nullptr;
     *length = text->len - completion->taken;
     completion->taken = text->len;
     return text->str + text->len - *length;
@@ -230,5 +230,5 @@ json_t *completion_reply(const struct completion *completion)
 
 const struct caucus_error *completion_error(const struct completion *completion)
 {
-    return completion->error.code == CAUCUS_OK ? NULL : &completion->error;
+    return completion->error.code == CAUCUS_OK ? nullptr : &completion->error;
 }

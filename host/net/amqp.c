@@ -50,7 +50,7 @@ static struct copy *copy_note(int kind, unsigned connection, const struct amqp_n
     copy->note.reply_to = g_strdup(note->reply_to);
     copy->note.traceparent = g_strdup(note->traceparent);
     copy->note.body =
-        note->body ? memcpy(g_malloc(note->length + 1), note->body, note->length) : NULL;
+        note->body ? memcpy(g_malloc(note->length + 1), note->body, note->length) : nullptr;
     return copy;
 }
 
@@ -145,21 +145,21 @@ static void *run(void *data)
     struct amqp *amqp = data;
     sigset_t all;
     sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, NULL);
-    for (struct redial redial = {0}; !amqp->closing;) {
-        struct caucus_error error = {0};
+    pthread_sigmask(SIG_BLOCK, &all, nullptr);
+    for (struct redial redial = {}; !amqp->closing;) {
+        struct caucus_error error = {};
         struct amqp_wire *wire = amqp_wire_open(&amqp->address, report, amqp, &error);
         if (wire) {
             redial_connected(&redial);
             amqp->connections++;
-            report(amqp, NEWS_UP, &(struct amqp_note){0});
+            report(amqp, NEWS_UP, &(struct amqp_note){});
             amqp_wire_close(wire, serve(amqp, wire, &error));
         }
         report(amqp, NEWS_DOWN, &(struct amqp_note){.error = &error});
         rest(amqp, redial_delay(&redial));
     }
     release(amqp);
-    return NULL;
+    return nullptr;
 }
 
 /* The loop */
@@ -220,10 +220,10 @@ struct amqp *amqp_new(struct loop *loop, const struct url *url, const char *ca_f
                           .doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
                           .bell = g_new(uv_async_t, 1),
                           .owners = 2};
-    pthread_mutex_init(&amqp->lock, NULL);
+    pthread_mutex_init(&amqp->lock, nullptr);
     uv_async_init(loop_uv(loop), amqp->bell, on_bell);
     amqp->bell->data = amqp;
-    if (amqp->doorbell < 0 || pthread_create(&amqp->thread, NULL, run, amqp) != 0)
+    if (amqp->doorbell < 0 || pthread_create(&amqp->thread, nullptr, run, amqp) != 0)
         g_error("cannot start a thread for RabbitMQ"); /* it is out of memory, in effect */
     return amqp;
 }
@@ -245,7 +245,7 @@ void amqp_free(struct amqp *amqp)
     struct timespec deadline;
     clock_gettime(CLOCK_REALTIME, &deadline);
     deadline.tv_sec += FAREWELL_SECONDS;
-    if (pthread_timedjoin_np(amqp->thread, NULL, &deadline) != 0)
+    if (pthread_timedjoin_np(amqp->thread, nullptr, &deadline) != 0)
         pthread_detach(amqp->thread);
     release(amqp);
 }

@@ -41,8 +41,8 @@ struct amqp_note {
     bool redelivered;
     const struct caucus_error *error;
 
-    const char *queue, *correlation_id, *reply_to, *traceparent; /* the last three may be NULL */
-    const char *body; /* NULL in news of one over MAX_MESSAGE_BYTES */
+    const char *queue, *correlation_id, *reply_to, *traceparent; /* the last three may be nullptr */
+    const char *body; /* nullptr in news of one over MAX_MESSAGE_BYTES */
     size_t length;
 };
 
@@ -54,7 +54,7 @@ typedef void amqp_listener(void *context, enum amqp_news news, const struct amqp
 /* False in a build without rabbitmq-c, where no connection can come up. */
 bool amqp_available(struct caucus_error *error);
 
-/* Copies its arguments. `ca_file` may be NULL. */
+/* Copies its arguments. `ca_file` may be nullptr. */
 struct amqp *amqp_new(struct loop *loop, const struct url *url, const char *ca_file,
                       amqp_listener *listener, void *context);
 /* Gives the last orders a second to leave. No callback runs. */

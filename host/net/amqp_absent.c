@@ -8,28 +8,24 @@ bool amqp_available(struct caucus_error *error)
                 "AMQP_URL is set, but this build has no RabbitMQ support (it needs rabbitmq-c)");
 }
 
-struct amqp_wire *amqp_wire_open(const struct amqp_address *address, amqp_listener *listener,
-                                 void *context, struct caucus_error *error)
+struct amqp_wire *amqp_wire_open(const struct amqp_address *, amqp_listener *, void *,
+                                 struct caucus_error *error)
 {
-    (void)address, (void)listener, (void)context;
     amqp_available(error);
-    return NULL;
+    return nullptr;
 }
 
-void amqp_wire_close(struct amqp_wire *wire, bool politely)
+void amqp_wire_close(struct amqp_wire *, bool)
 {
-    (void)wire, (void)politely;
 }
 
-bool amqp_wire_obey(struct amqp_wire *wire, enum amqp_order order, const struct amqp_note *note,
+bool amqp_wire_obey(struct amqp_wire *, enum amqp_order, const struct amqp_note *,
                     struct caucus_error *error)
 {
-    (void)wire, (void)order, (void)note;
     return amqp_available(error);
 }
 
-bool amqp_wire_listen(struct amqp_wire *wire, int doorbell, struct caucus_error *error)
+bool amqp_wire_listen(struct amqp_wire *, int, struct caucus_error *error)
 {
-    (void)wire, (void)doorbell;
     return amqp_available(error);
 }

@@ -32,9 +32,8 @@ struct amqp_wire {
     struct caucus_error loss; /* its code is CAUCUS_OK while the connection lasts */
 };
 
-bool amqp_available(struct caucus_error *error)
+bool amqp_available(struct caucus_error *)
 {
-    (void)error;
     return true;
 }
 
@@ -73,7 +72,7 @@ static void take_refusal(struct amqp_wire *wire, amqp_channel_t channel,
     fail(&error, CAUCUS_REFUSED, "%.*s", (int)close->reply_text.len,
          (const char *)close->reply_text.bytes);
     check_status(wire, amqp_send_method(wire->connection, channel, AMQP_CHANNEL_CLOSE_OK_METHOD,
-                                        &(amqp_channel_close_ok_t){0}));
+                                        &(amqp_channel_close_ok_t){}));
     if (channel < AMQP_FIRST_CHANNEL)
         wire->loss = error;
     else
@@ -89,7 +88,7 @@ static bool check_reply(struct amqp_wire *wire, amqp_channel_t channel, amqp_rpc
     return reply.reply_type == AMQP_RESPONSE_NORMAL;
 }
 
-/* For the calls that return the broker's answer, or NULL. */
+/* For the calls that return the broker's answer, or nullptr. */
 static bool check_call(struct amqp_wire *wire, amqp_channel_t channel, const void *answer)
 {
     return answer || check_reply(wire, channel, amqp_get_rpc_reply(wire->connection));
@@ -109,7 +108,7 @@ static amqp_socket_t *tls_socket(amqp_connection_state_t connection,
     tls_init();
     amqp_socket_t *socket = amqp_ssl_socket_new(connection);
     if (!socket)
-        return NULL;
+        return nullptr;
     SSL_CTX *context = amqp_ssl_socket_get_context(socket);
     SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
     SSL_CTX_set_cert_store(context, tls_load_trust(address->ca_file));
@@ -159,7 +158,7 @@ struct amqp_wire *amqp_wire_open(const struct amqp_address *address, amqp_listen
         return wire;
     lasts(wire, error);
     amqp_wire_close(wire, false);
-    return NULL;
+    return nullptr;
 }
 
 void amqp_wire_close(struct amqp_wire *wire, bool politely)
@@ -199,7 +198,7 @@ static bool publish(struct amqp_wire *wire, amqp_channel_t channel, const struct
                                  {AMQP_FIELD_KIND_I32, .value.i32 = (int32_t)note->count}};
     return check_status(wire, amqp_basic_publish(wire->connection, channel, amqp_empty_bytes,
                                                  amqp_cstring_bytes(note->queue),
-                                                 note->reply_to != NULL, false, &properties,
+                                                 note->reply_to != nullptr, false, &properties,
                                                  (amqp_bytes_t){note->length, (void *)note->body}));
 }
 
@@ -231,7 +230,7 @@ static void consume(struct amqp_wire *wire, const struct amqp_note *note)
     if (!open_channel(wire, channel) ||
         !check_call(wire, channel, amqp_basic_qos(connection, channel, 0, note->count, false)))
         return;
-    bool shared = note->queue != NULL;
+    bool shared = note->queue != nullptr;
     const amqp_queue_declare_ok_t *queue =
         amqp_queue_declare(connection, channel, amqp_cstring_bytes(shared ? note->queue : ""),
                            false, shared, !shared, !shared, amqp_empty_table);
@@ -273,7 +272,7 @@ bool amqp_wire_obey(struct amqp_wire *wire, enum amqp_order order, const struct 
             wire, note->channel,
             amqp_basic_cancel(wire->connection, note->channel, amqp_cstring_bytes(CONSUMER_TAG)));
         break;
-    case ORDER_CLOSE: close_channel(wire, note->channel, NULL); break;
+    case ORDER_CLOSE: close_channel(wire, note->channel, nullptr); break;
     }
     return lasts(wire, error);
 }
@@ -282,7 +281,8 @@ bool amqp_wire_obey(struct amqp_wire *wire, enum amqp_order order, const struct 
 
 static char *text_of(amqp_bytes_t bytes, bool present)
 {
-    return present && bytes.len <= AMQP_MOST_NAME_BYTES ? g_strndup(bytes.bytes, bytes.len) : NULL;
+    return present && bytes.len <= AMQP_MOST_NAME_BYTES ? g_strndup(bytes.bytes, bytes.len)
+                                                        : nullptr;
 }
 
 static amqp_field_value_t header(const amqp_basic_properties_t *properties, const char *name)
@@ -352,7 +352,7 @@ static void take_method(struct amqp_wire *wire, amqp_channel_t channel, const am
         break;
     case AMQP_CONNECTION_BLOCKED_METHOD: take_alarm(wire, method->decoded); break;
     case AMQP_CONNECTION_UNBLOCKED_METHOD:
-        wire->listener(wire->context, NEWS_ALARM, &(struct amqp_note){0});
+        wire->listener(wire->context, NEWS_ALARM, &(struct amqp_note){});
         break;
     case AMQP_CHANNEL_CLOSE_METHOD:
     case AMQP_CONNECTION_CLOSE_METHOD: take_refusal(wire, channel, method); break;
@@ -365,7 +365,7 @@ bool amqp_wire_listen(struct amqp_wire *wire, int doorbell, struct caucus_error 
     while (wire->loss.code == CAUCUS_OK) {
         amqp_frame_t frame;
         amqp_maybe_release_buffers(wire->connection);
-        int status = amqp_simple_wait_frame_noblock(wire->connection, &frame, &(struct timeval){0});
+        int status = amqp_simple_wait_frame_noblock(wire->connection, &frame, &(struct timeval){});
         if (status == AMQP_STATUS_TIMEOUT) { /* that call also sent any heartbeat that was due */
             struct pollfd both[] = {{amqp_get_sockfd(wire->connection), .events = POLLIN},
                                     {doorbell, .events = POLLIN}};

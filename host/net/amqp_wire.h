@@ -11,7 +11,7 @@ struct amqp_address {
 
 struct amqp_wire;
 
-/* `listener` runs inside the functions below. NULL on failure. */
+/* `listener` runs inside the functions below. nullptr on failure. */
 struct amqp_wire *amqp_wire_open(const struct amqp_address *address, amqp_listener *listener,
                                  void *context, struct caucus_error *error);
 /* `politely` waits for the broker to confirm that it has had everything. */

@@ -42,10 +42,10 @@ void bus_init(struct bus *bus, const struct bus_kind *kind, struct loop *loop, s
     *bus = (struct bus){.kind = kind,
                         .loop = loop,
                         .outage = {.log = log, .name = kind->name, .url = url},
-                        .listener = listener ? *listener : (struct bus_listener){0},
+                        .listener = listener ? *listener : (struct bus_listener){},
                         .channels = text_table_new(),
                         .announce.run = announce};
-    bus->outage.denied = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    bus->outage.denied = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr);
 }
 
 void bus_free(struct bus *bus)

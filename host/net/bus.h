@@ -24,7 +24,7 @@ struct bus *bus_redis(struct loop *loop, struct log *log, const struct caucus_co
                       const struct url *url, const struct bus_listener *listener);
 struct bus *bus_nats(struct loop *loop, struct log *log, const struct caucus_config *config,
                      struct nats_access access, const struct bus_listener *listener);
-/* No callback runs after this. Accepts NULL. */
+/* No callback runs after this. Accepts nullptr. */
 void bus_free(struct bus *bus);
 
 /* "Redis" or "NATS". */
@@ -44,7 +44,7 @@ void bus_describe(const struct bus *bus, struct survey *survey);
 void bus_subscribe(struct bus *bus, const char *channel);
 void bus_unsubscribe(struct bus *bus, const char *channel);
 
-/* Sends `message` to each of `channels` (which ends in NULL) that the bus accepts. `done` runs
+/* Sends `message` to each of `channels` (which ends in nullptr) that the bus accepts. `done` runs
  * once, later, unless the bus is freed: `sent` if the server has confirmed all of it. While the
  * server is away it fails promptly and nothing is kept; trying again is the caller's choice. */
 void bus_publish(struct bus *bus, const char *const *channels, GBytes *message,

@@ -5,7 +5,7 @@
 
 struct line {
     struct nats_bus *owner;
-    struct nats *nats; /* NULL until needed */
+    struct nats *nats; /* nullptr until needed */
     struct nats_watcher watcher;
 };
 
@@ -57,22 +57,20 @@ static void on_message(void *bus, const struct nats_message *message)
 
 static void *subscribe(struct bus *bus, const char *channel)
 {
-    return nats_subscribe(use(&nats_bus_of(bus)->subscriber), channel, NULL, on_message, bus);
+    return nats_subscribe(use(&nats_bus_of(bus)->subscriber), channel, nullptr, on_message, bus);
 }
 
-static void unsubscribe(struct bus *bus, const char *channel, void *subscription)
+static void unsubscribe(struct bus *, const char *, void *subscription)
 {
-    (void)bus, (void)channel;
     nats_unsubscribe(subscription);
 }
 
-static void on_published(void *context, const struct nats_message *reply,
+static void on_published(void *context, const struct nats_message *,
                          const struct caucus_error *error)
 {
-    (void)reply;
     struct publication *publication = context;
     list_remove(&nats_bus_of(publication->bus)->publications, &publication->link);
-    publication->failed = error != NULL;
+    publication->failed = error != nullptr;
     bus_settle(publication);
 }
 

@@ -20,7 +20,7 @@ struct subscriber {
 };
 
 struct publisher {
-    struct redis *redis; /* NULL until needed */
+    struct redis *redis; /* nullptr until needed */
     bool away;           /* not merely connecting for the first time */
     GQueue publications; /* unsettled, in order */
     GList *sending;      /* the first that is not wholly sent */
@@ -96,7 +96,7 @@ static void on_subscriber_up(void *context)
     struct subscriber *subscriber = context;
     GHashTableIter channels;
     g_hash_table_iter_init(&channels, subscriber->channels);
-    for (void *channel; g_hash_table_iter_next(&channels, &channel, NULL);)
+    for (void *channel; g_hash_table_iter_next(&channels, &channel, nullptr);)
         send_subscribe(subscriber, channel);
     review(subscriber->owner);
 }
@@ -124,7 +124,7 @@ static unsigned load(const struct subscriber *subscriber)
 
 static struct subscriber *choose_subscriber(struct redis_bus *self)
 {
-    struct subscriber *least = NULL;
+    struct subscriber *least = nullptr;
     for (unsigned i = 0; i < self->subscriber_count; i++)
         if (!least || load(&self->subscribers[i]) < load(least))
             least = &self->subscribers[i];
@@ -134,7 +134,7 @@ static struct subscriber *choose_subscriber(struct redis_bus *self)
 
     struct subscriber *added = &self->subscribers[self->subscriber_count++];
     added->owner = self;
-    added->channels = g_hash_table_new(NULL, NULL);
+    added->channels = g_hash_table_new(nullptr, nullptr);
     added->redis = open_connection(
         self, (struct redis_listener){on_subscriber_up, on_subscriber_down, on_message, added});
     return added;
@@ -149,14 +149,13 @@ static void *subscribe(struct bus *bus, const char *channel)
     return subscriber;
 }
 
-static void unsubscribe(struct bus *bus, const char *channel, void *subscription)
+static void unsubscribe(struct bus *, const char *channel, void *subscription)
 {
-    (void)bus;
     struct subscriber *subscriber = subscription;
     g_hash_table_remove(subscriber->channels, channel);
     if (redis_is_up(subscriber->redis))
         redis_send(subscriber->redis, (struct redis_command){.words = {"UNSUBSCRIBE", channel}},
-                   NULL, NULL);
+                   nullptr, nullptr);
 }
 
 static size_t cost(const struct publication *publication)
@@ -230,7 +229,7 @@ static void publish(struct bus *bus, struct publication *publication)
         publisher->sending = &publication->link;
     if (!publisher->redis)
         publisher->redis = open_connection(
-            self, (struct redis_listener){on_publisher_up, on_publisher_down, NULL, self});
+            self, (struct redis_listener){on_publisher_up, on_publisher_down, nullptr, self});
     if (redis_is_up(publisher->redis))
         fill_window(publisher);
 }

@@ -58,13 +58,12 @@ static void on_closed(uv_handle_t *poll)
 static void reap(uv_work_t *work)
 {
     pid_t pid = OWNER(work, struct child, reaping)->pid;
-    while (waitpid(pid, NULL, 0) < 0 && errno == EINTR)
+    while (waitpid(pid, nullptr, 0) < 0 && errno == EINTR)
         continue;
 }
 
-static void on_reaped(uv_work_t *work, int status)
+static void on_reaped(uv_work_t *work, int)
 {
-    (void)status;
     release(OWNER(work, struct child, reaping));
 }
 
@@ -166,10 +165,10 @@ static struct child_result *collect(struct child *child, struct caucus_error *er
     int status;
     if (waitpid(pid, &status, 0) < 0) {
         fail(error, CAUCUS_FAILED, "the program's exit status is lost: %s", g_strerror(errno));
-        return NULL;
+        return nullptr;
     }
     if (!drain(child, OUT, error) || !drain(child, ERR, error))
-        return NULL;
+        return nullptr;
     struct child_result *result = g_new(struct child_result, 1);
     *result = (struct child_result){.status = WIFEXITED(status) ? WEXITSTATUS(status) : -1,
                                     .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0,
@@ -179,17 +178,16 @@ static struct child_result *collect(struct child *child, struct caucus_error *er
     return result;
 }
 
-static void on_readable(uv_poll_t *poll, int status, int events)
+static void on_readable(uv_poll_t *poll, int, int)
 {
-    (void)status, (void)events;
     struct child *child = poll->data;
     int which = (int)(poll - child->polls);
     struct caucus_error error;
     if (which == EXIT) {
         struct child_result *result = collect(child, &error);
-        finish(child, result, result ? NULL : &error);
+        finish(child, result, result ? nullptr : &error);
     } else if (read_block(child, which, &error) < 0) { /* one, so that the loop goes on */
-        finish(child, NULL, &error);
+        finish(child, nullptr, &error);
     }
 }
 
@@ -221,7 +219,7 @@ static char **make_environment(const struct child_request *request)
     g_autoptr(GStrvBuilder) lines = g_strv_builder_new();
     g_autoptr(GHashTable) given = text_table_new();
     for (const char *const *pair = request->environment; pair && *pair; pair += 2) {
-        g_autofree char *line = g_strconcat(pair[0], "=", pair[1], NULL);
+        g_autofree char *line = g_strconcat(pair[0], "=", pair[1], nullptr);
         if (g_hash_table_add(given, (char *)pair[0]))
             g_strv_builder_add(lines, line);
     }
@@ -279,7 +277,7 @@ static bool confine(const struct child *child, size_t bytes)
     struct rlimit inherited;
     if (!bytes || (getrlimit(RLIMIT_AS, &inherited) == 0 && inherited.rlim_cur <= bytes))
         return true;
-    return prlimit(child->pid, RLIMIT_AS, &(struct rlimit){bytes, bytes}, NULL) == 0;
+    return prlimit(child->pid, RLIMIT_AS, &(struct rlimit){bytes, bytes}, nullptr) == 0;
 }
 
 static bool watch(struct child *child)
@@ -303,14 +301,14 @@ struct child *child_start(struct loop *loop, const struct child_request *request
 {
     if (request->folder && !g_file_test(request->folder, G_FILE_TEST_IS_DIR)) {
         fail(error, CAUCUS_NOT_FOUND, "there is no folder %s", request->folder);
-        return NULL;
+        return nullptr;
     }
     struct child *child = g_new(struct child, 1);
     *child = (struct child){.uv = loop_uv(loop),
                             .done = done,
                             .on_output = request->on_output,
                             .context = context,
-                            .streams = {g_string_new(NULL), g_string_new(NULL)},
+                            .streams = {g_string_new(nullptr), g_string_new(nullptr)},
                             .output_limit = request->output_limit,
                             .line_limit = request->line_limit,
                             .cut_at_limit = request->cut_at_limit,
@@ -324,5 +322,5 @@ struct child *child_start(struct loop *loop, const struct child_request *request
         return child;
     fail(error, CAUCUS_FAILED, "cannot run %s: %s", request->path, g_strerror(errno));
     child_cancel(child);
-    return NULL;
+    return nullptr;
 }

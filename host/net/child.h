@@ -11,9 +11,9 @@ struct child;
 /* Nothing here is used after child_start. */
 struct child_request {
     const char *path;               /* absolute */
-    const char *const *arguments;   /* from its own name on; ends in NULL */
-    char **inherited;               /* optional: NAME=value, ..., NULL */
-    const char *const *environment; /* optional, over those: name, value, ..., NULL */
+    const char *const *arguments;   /* from its own name on; ends in nullptr */
+    char **inherited;               /* optional: NAME=value, ..., nullptr */
+    const char *const *environment; /* optional, over those: name, value, ..., nullptr */
     const char *folder;             /* optional */
     const char *input;
     size_t input_length;
@@ -35,9 +35,9 @@ struct child_result {
 typedef void child_done(void *context, struct child_result *result,
                         const struct caucus_error *error);
 
-/* NULL if it cannot start. Else `done` runs once, later, and the handle is valid until then. */
+/* nullptr if it cannot start. Else `done` runs once, later, and the handle is valid until then. */
 struct child *child_start(struct loop *loop, const struct child_request *request, child_done *done,
                           void *context, struct caucus_error *error);
-/* Kills it; `done` does not run. Accepts NULL. */
+/* Kills it; `done` does not run. Accepts nullptr. */
 void child_cancel(struct child *child);
 void child_result_free(void *result);

@@ -16,9 +16,9 @@ enum {
 };
 
 /* A queue that has not emptied for this long gets twice the lanes. */
-static const double WIDEN_SECONDS = 0.02;
+constexpr double WIDEN_SECONDS = 0.02;
 /* A lane that is unused for this long is closed, and with the last lane, the server. */
-static const double NARROW_SECONDS = 30;
+constexpr double NARROW_SECONDS = 30;
 
 struct http_client {
     struct loop *loop;
@@ -31,7 +31,7 @@ struct http_client {
 };
 
 struct lane {
-    struct http_multi *multi;            /* NULL until needed */
+    struct http_multi *multi;            /* nullptr until needed */
     struct http_slot *slots[LANE_SLOTS]; /* likewise */
     unsigned busy;
     bool used; /* since the last narrowing */
@@ -51,13 +51,13 @@ struct server {
 
 struct http_transfer {
     struct http_client *client;
-    void (*done)(void *context, const struct http_response *response); /* NULL once called */
+    void (*done)(void *context, const struct http_response *response); /* nullptr once called */
     void *context;
     http_observer *observe;
     const char *problem; /* set for a malformed request, which has no server */
     struct http_packet *packet;
     struct server *server;
-    struct lane *lane; /* with `slot`: NULL while it waits */
+    struct lane *lane; /* with `slot`: nullptr while it waits */
     struct http_slot *slot;
     void *record;               /* the stand-in's; such a request has no server either */
     const char *const *headers; /* of the stand-in's answer */
@@ -73,7 +73,7 @@ static void close_lane(struct lane *lane)
         http_slot_free(lane->slots[i]);
     if (lane->multi)
         http_multi_free(lane->multi);
-    *lane = (struct lane){0};
+    *lane = (struct lane){};
 }
 
 /* Always the first that is free, so that the last lanes fall idle when traffic drops. */
@@ -173,13 +173,13 @@ static void narrow(struct timer *timer)
 
 static bool is_origin(const char *text)
 {
-    struct url *url = url_parse(text, (const char *const[]){"http", "https", NULL}, NULL);
-    bool valid = url != NULL;
+    struct url *url = url_parse(text, (const char *const[]){"http", "https", nullptr}, nullptr);
+    bool valid = url != nullptr;
     url_free(url);
     return valid;
 }
 
-/* NULL if `origin` is malformed, in which case it may be part of a password. */
+/* nullptr if `origin` is malformed, in which case it may be part of a password. */
 static struct server *find_server(struct http_client *client, const char *origin)
 {
     struct server *server = g_hash_table_lookup(client->servers, origin);
@@ -224,7 +224,7 @@ static void finish(struct http_transfer *transfer, struct http_response response
         list_remove(&transfer->server->waiting, &transfer->waiting_link);
     response.transfer = transfer;
     void (*done)(void *, const struct http_response *) = transfer->done;
-    transfer->done = NULL;
+    transfer->done = nullptr;
     done(transfer->context, &response);
     free_transfer(transfer);
 }
@@ -233,7 +233,7 @@ static void finish_with_error(struct http_transfer *transfer, struct caucus_erro
 {
     if (!transfer->problem)
         fail(error, error->code, "%s: %s", transfer->packet->origin, error->message);
-    bool maybe_sent = transfer->slot ? transfer->slot->maybe_sent : transfer->record != NULL;
+    bool maybe_sent = transfer->slot ? transfer->slot->maybe_sent : transfer->record != nullptr;
     finish(transfer, (struct http_response){.error = error, .maybe_sent = maybe_sent, .body = ""});
 }
 
@@ -322,7 +322,7 @@ struct http_client *http_client_new(struct loop *loop, const struct caucus_confi
                                    .shared.config = config,
                                    .servers = text_table_new(),
                                    .evict.run = evict,
-                                   .scratch = g_string_new(NULL)};
+                                   .scratch = g_string_new(nullptr)};
     return client;
 }
 
@@ -348,7 +348,7 @@ double http_retry_after(const struct http_response *response)
         curl_easy_getinfo(response->transfer->slot->easy, CURLINFO_RETRY_AFTER, &seconds);
     for (const char *const *pair = response->transfer->headers; pair && *pair; pair += 2)
         if (g_ascii_strcasecmp(pair[0], "Retry-After") == 0)
-            seconds = g_ascii_strtoll(pair[1], NULL, 10);
+            seconds = g_ascii_strtoll(pair[1], nullptr, 10);
     return (double)MAX(seconds, 0);
 }
 
@@ -361,7 +361,7 @@ void http_each_header(const struct http_response *response,
     if (response->error || !response->transfer->slot)
         return;
     CURL *easy = response->transfer->slot->easy;
-    for (struct curl_header *header = NULL;
+    for (struct curl_header *header = nullptr;
          (header = curl_easy_nextheader(easy, CURLH_HEADER, -1, header));)
         visit(context, header->name, header->value);
 }

@@ -12,7 +12,7 @@ struct http_transfer;
 
 /* Borrows `config`, for its proxy and CA file. */
 struct http_client *http_client_new(struct loop *loop, const struct caucus_config *config);
-/* Cancels whatever is left. Accepts NULL. Not from inside one of its callbacks. */
+/* Cancels whatever is left. Accepts nullptr. Not from inside one of its callbacks. */
 void http_client_free(struct http_client *client);
 /* The same two, shaped for the part_type of a worker. Each such type has a client of its own. */
 void *http_part_new(void *worker);
@@ -20,11 +20,11 @@ void http_part_free(void *client);
 
 /* Everything is copied by http_send. */
 struct http_request {
-    const char *method;         /* NULL means GET */
+    const char *method;         /* nullptr means GET */
     const struct url *server;   /* optional; its credentials go as basic authentication */
     const char *url;            /* whole; or with `server`, an escaped path such as "/a/b" */
     const char *token;          /* optional; goes as a bearer token, in place of credentials */
-    const char *const *headers; /* optional: name, value, name, value, ..., NULL */
+    const char *const *headers; /* optional: name, value, name, value, ..., nullptr */
     const char *body;           /* optional; application/json unless a header says otherwise */
     size_t body_length;
     double timeout;        /* seconds */
@@ -35,7 +35,7 @@ struct http_request {
 
 /* Lasts until the callback returns. Any status, 500 too, counts as an answer. */
 struct http_response {
-    const struct caucus_error *error; /* NULL if there was an answer; never holds credentials */
+    const struct caucus_error *error; /* nullptr if there was an answer; never holds credentials */
     bool maybe_sent; /* with an error: the server may have the request. A request other than GET or
                         HEAD is never silently sent twice. */
     int status;
@@ -54,7 +54,7 @@ struct http_transfer *http_send(struct http_client *client, const struct http_re
 /* Straight after http_send: shows `observe`, with the same context, each piece of the body as it
  * comes. That runs inside libcurl, so it must neither send nor cancel. */
 void http_observe(struct http_transfer *transfer, http_observer *observe);
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void http_cancel(struct http_transfer *transfer);
 
 /* The seconds that Retry-After asks for, as a number or a date; 0 if it is absent. */

@@ -11,17 +11,18 @@
 /* Splits HOST:PORT. The caller frees the host. The port is -1 if there is none. */
 static char *split(const char *authority, int *port)
 {
-    g_autofree char *url = g_strconcat("//", authority, NULL);
-    char *host = NULL;
+    g_autofree char *url = g_strconcat("//", authority, nullptr);
+    char *host = nullptr;
     *port = -1;
     if (!strpbrk(authority, "/@?#"))
-        g_uri_split(url, G_URI_FLAGS_NONE, NULL, NULL, &host, port, NULL, NULL, NULL, NULL);
+        g_uri_split(url, G_URI_FLAGS_NONE, nullptr, nullptr, &host, port, nullptr, nullptr, nullptr,
+                    nullptr);
     return host;
 }
 
 static bool resolve(const char *host, int port, struct http_address *address)
 {
-    *address = (struct http_address){0};
+    *address = (struct http_address){};
     struct sockaddr_in *four = (struct sockaddr_in *)&address->socket;
     struct sockaddr_in6 *six = (struct sockaddr_in6 *)&address->socket;
     if (uv_ip4_addr(g_ascii_strcasecmp(host, "localhost") ? host : "127.0.0.1", port, four) == 0)
@@ -36,7 +37,7 @@ static bool resolve(const char *host, int port, struct http_address *address)
 bool http_address_parse(const char *text, struct http_address *address, struct caucus_error *error)
 {
     const char *prefix = *text == ':' ? "127.0.0.1" : strchr(text, ':') ? "" : "127.0.0.1:";
-    g_autofree char *whole = g_strconcat(prefix, text, NULL);
+    g_autofree char *whole = g_strconcat(prefix, text, nullptr);
     int port;
     g_autofree char *host = split(whole, &port);
     return (host && port >= 0 && resolve(host, port, address)) ||
@@ -76,7 +77,7 @@ int http_address_listen(struct http_address *address, struct caucus_error *error
 static bool is_allowed(const GPtrArray *allowed, const char *authority)
 {
     int port;
-    g_autofree char *host = allowed ? split(authority, &port) : NULL;
+    g_autofree char *host = allowed ? split(authority, &port) : nullptr;
     for (unsigned i = 0; host && i < allowed->len; i++)
         if (g_ascii_strcasecmp(allowed->pdata[i], host) == 0)
             return true;
@@ -98,9 +99,9 @@ const char *http_foreign_site(const struct http_address *address, const GPtrArra
     if (host && address->loopback && !is_loopback(host) && !is_allowed(allowed, host))
         return "The Host header names another site.";
     if (!origin)
-        return NULL;
+        return nullptr;
     const char *authority = strstr(origin, "://");
     bool ours = authority && ((host && g_ascii_strcasecmp(authority + 3, host) == 0) ||
                               is_allowed(allowed, authority + 3));
-    return ours ? NULL : "The Origin header names another site.";
+    return ours ? nullptr : "The Origin header names another site.";
 }

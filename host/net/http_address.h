@@ -19,7 +19,7 @@ int http_address_listen(struct http_address *address, struct caucus_error *error
 /* As in a URL. The caller frees it. */
 char *http_address_text(const struct http_address *address);
 
-/* Why a request with these headers, each of which may be NULL, must have come from another site's
- * page; or NULL. `allowed` is an optional array of further host names. */
+/* Why a request with these headers, each of which may be nullptr, must have come from another
+ * site's page; or nullptr. `allowed` is an optional array of further host names. */
 const char *http_foreign_site(const struct http_address *address, const GPtrArray *allowed,
                               const char *host, const char *origin);

@@ -65,16 +65,14 @@ static struct watch *add_watch(struct http_multi *multi, curl_socket_t socket)
     *watch = (struct watch){.multi = multi, .socket = socket};
     if (uv_poll_init_socket(loop_uv(multi->loop), &watch->poll, socket) < 0) {
         g_free(watch);
-        return NULL;
+        return nullptr;
     }
     g_hash_table_replace(multi->watches, &watch->socket, watch);
     return watch;
 }
 
-static curl_socket_t open_connection(void *context, curlsocktype purpose,
-                                     struct curl_sockaddr *address)
+static curl_socket_t open_connection(void *, curlsocktype, struct curl_sockaddr *address)
 {
-    (void)context, (void)purpose;
     return socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
 }
 
@@ -93,9 +91,8 @@ static bool is_remote(curl_socket_t socket)
     return family != AF_UNIX;
 }
 
-static int on_interest(CURL *easy, curl_socket_t socket, int what, void *context, void *unused)
+static int on_interest(CURL *, curl_socket_t socket, int what, void *context, void *)
 {
-    (void)easy, (void)unused;
     struct http_multi *multi = context;
     struct watch *watch = g_hash_table_lookup(multi->watches, &socket);
     if (what == CURL_POLL_REMOVE) {
@@ -129,9 +126,8 @@ static void act_later(struct timer *timer)
     act(OWNER(timer, struct http_multi, later), CURL_SOCKET_TIMEOUT, 0);
 }
 
-static int on_deadline(CURLM *curl, long milliseconds, void *context)
+static int on_deadline(CURLM *, long milliseconds, void *context)
 {
-    (void)curl;
     struct http_multi *multi = context;
     if (milliseconds == 0)
         job_queue(multi->loop, &multi->now);
@@ -152,7 +148,7 @@ struct http_multi *http_multi_new(struct loop *loop, long connections,
         .loop = loop,
         .curl = curl_multi_init(),
         .finished = finished,
-        .watches = g_hash_table_new_full(g_int_hash, g_int_equal, NULL, close_watch),
+        .watches = g_hash_table_new_full(g_int_hash, g_int_equal, nullptr, close_watch),
         .now.run = act_now,
         .later.fire = act_later,
     };

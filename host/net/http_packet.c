@@ -39,7 +39,7 @@ static const char *check_url(const char *url)
     for (; *at; at++)
         if (*at == ' ' || g_ascii_iscntrl(*at))
             return "the URL has a space or a control character; percent-encode it";
-    return at - url > LONGEST_URL ? "the URL is longer than 64 KiB" : NULL;
+    return at - url > LONGEST_URL ? "the URL is longer than 64 KiB" : nullptr;
 }
 
 static const char *check_head(const struct http_request *request)
@@ -58,7 +58,7 @@ static const char *check_head(const struct http_request *request)
     }
     if (has_header(request, "Content-Length") || has_header(request, "Transfer-Encoding"))
         return "Content-Length and Transfer-Encoding follow from the body, and cannot be set";
-    return NULL;
+    return nullptr;
 }
 
 /* Appends both and a NUL, and returns where they start. */
@@ -138,7 +138,7 @@ struct http_packet *http_pack(const struct http_request *request, GString *scrat
     if (!*problem)
         *problem = check_head(request);
     if (*problem)
-        return NULL;
+        return nullptr;
 
     size_t origin = add_origin(scratch);
     size_t method = add_method(scratch, request->method);
@@ -151,7 +151,7 @@ struct http_packet *http_pack(const struct http_request *request, GString *scrat
         .method = text + method,
         .url = text,
         .headers = text + headers,
-        .body = request->body || expects_body(scratch->str + method) ? body : NULL,
+        .body = request->body || expects_body(scratch->str + method) ? body : nullptr,
         .body_length = body_length,
         .response_limit = request->response_limit ? request->response_limit : MAX_RESPONSE_BYTES,
         .timeout = request->timeout,

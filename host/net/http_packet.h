@@ -8,14 +8,14 @@ struct http_packet {
     const char *method; /* upper case */
     const char *url;
     const char *headers; /* lines, each ending in a NUL; then an empty one */
-    const char *body;    /* NULL if there is none, not even an empty one */
+    const char *body;    /* nullptr if there is none, not even an empty one */
     size_t body_length, response_limit;
     double timeout;
     bool fresh_connection;
     char text[];
 };
 
-/* The caller ends the result with g_free. NULL if the request is malformed, and then `problem` is a
- * constant that says how. `scratch` is working space, so that packing allocates only once. */
+/* The caller ends the result with g_free. nullptr if the request is malformed, and then `problem`
+ * is a constant that says how. `scratch` is working space, so that packing allocates only once. */
 struct http_packet *http_pack(const struct http_request *request, GString *scratch,
                               const char **problem);

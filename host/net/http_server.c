@@ -11,7 +11,7 @@
 #include "core/json.h"
 
 /* The daemon needs one more run to drop a TLS tunnel that has ended, and does not ask for it. */
-static const double TLS_TUNNEL_SECONDS = 0.5;
+constexpr double TLS_TUNNEL_SECONDS = 0.5;
 
 struct http_server {
     struct loop *loop;
@@ -68,9 +68,8 @@ static void on_timeout(struct timer *timer)
     run_soon(OWNER(timer, struct http_server, timeout));
 }
 
-static void on_activity(uv_poll_t *poll, int status, int events)
+static void on_activity(uv_poll_t *poll, int, int)
 {
-    (void)status, (void)events;
     run_soon(OWNER(poll, struct http_server, poll));
 }
 
@@ -93,7 +92,7 @@ const char *http_exchange_bearer(const struct http_exchange *exchange)
     static const char scheme[] = "Bearer ";
     const char *header = http_exchange_header(exchange, "Authorization");
     if (!header || g_ascii_strncasecmp(header, scheme, strlen(scheme)) != 0)
-        return NULL;
+        return nullptr;
     header += strlen(scheme);
     return header + strspn(header, " \t");
 }
@@ -126,16 +125,16 @@ void http_refuse_with(struct http_exchange *exchange, unsigned status, const cha
                       const char *name, const char *value)
 {
     json_auto_t *refusal = json_pack("{s:o}", "error", json_lossy_string(message));
-    GString *body = g_string_new(NULL);
+    GString *body = g_string_new(nullptr);
     json_write(body, refusal);
-    const char *headers[] = {"Content-Type", "application/json", name, value, NULL};
+    const char *headers[] = {"Content-Type", "application/json", name, value, nullptr};
     http_reply(exchange, status, headers, body);
 }
 
 void http_refuse(struct http_exchange *exchange, unsigned status, const char *message)
 {
     http_refuse_with(exchange, status, message,
-                     status == MHD_HTTP_UNAUTHORIZED ? "WWW-Authenticate" : NULL, "Bearer");
+                     status == MHD_HTTP_UNAUTHORIZED ? "WWW-Authenticate" : nullptr, "Bearer");
 }
 
 bool http_require_method(struct http_exchange *exchange, const char *method)
@@ -151,13 +150,11 @@ bool http_require_method(struct http_exchange *exchange, const char *method)
 
 /* Tunnels */
 
-static void on_upgraded(void *context, struct MHD_Connection *connection, void *state,
-                        const char *early, size_t length, MHD_socket socket,
-                        struct MHD_UpgradeResponseHandle *handle)
+static void on_upgraded(void *context, struct MHD_Connection *connection, void *, const char *early,
+                        size_t length, MHD_socket socket, struct MHD_UpgradeResponseHandle *handle)
 {
-    (void)state;
     struct exchange *exchange = context;
-    struct http_tunnel tunnel = {socket, socket, NULL, exchange->server, handle};
+    struct http_tunnel tunnel = {socket, socket, nullptr, exchange->server, handle};
     if (exchange->server->key) {
         tunnel.outlet =
             MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
@@ -169,7 +166,7 @@ static void on_upgraded(void *context, struct MHD_Connection *connection, void *
         return;
     }
     http_upgraded *done = exchange->upgraded;
-    exchange->upgraded = NULL;
+    exchange->upgraded = nullptr;
     done(exchange->context, &tunnel, early, length);
 }
 
@@ -221,7 +218,7 @@ static void screen(struct exchange *exchange)
                                             http_exchange_header(request, "Origin"));
     if (foreign)
         http_refuse(request, MHD_HTTP_FORBIDDEN, foreign);
-    else if (length && g_ascii_strtoull(length, NULL, 10) > server->settings->max_body)
+    else if (length && g_ascii_strtoull(length, nullptr, 10) > server->settings->max_body)
         refuse_as_too_large(exchange);
     else if (server->settings->wants_body)
         exchange->drops_body = !server->settings->wants_body(server->settings->context, request);
@@ -254,17 +251,16 @@ static void hand_over(struct exchange *exchange)
 
 /* Runs for the headers, for each piece of the body, at its end, and again after a resumption. */
 static enum MHD_Result on_request(void *server, struct MHD_Connection *connection, const char *path,
-                                  const char *method, const char *version, const char *data,
-                                  size_t *size, void **state)
+                                  const char *method, const char *, const char *data, size_t *size,
+                                  void **state)
 {
-    (void)version;
     struct exchange *exchange = *state;
     if (!exchange) {
         while (g_str_has_prefix(path, "//")) /* from a base URL that ends in a slash */
             path++;
         *state = exchange = g_new(struct exchange, 1);
-        *exchange =
-            (struct exchange){{method, path, g_string_new(NULL)}, server, .connection = connection};
+        *exchange = (struct exchange){
+            {method, path, g_string_new(nullptr)}, server, .connection = connection};
         screen(exchange);
     } else if (*size > 0) {
         return receive(exchange, data, size);
@@ -275,15 +271,14 @@ static enum MHD_Result on_request(void *server, struct MHD_Connection *connectio
                               : MHD_YES;
 }
 
-static void on_request_over(void *unused, struct MHD_Connection *connection, void **state,
-                            enum MHD_RequestTerminationCode how)
+static void on_request_over(void *, struct MHD_Connection *, void **state,
+                            enum MHD_RequestTerminationCode)
 {
-    (void)unused, (void)connection, (void)how;
     struct exchange *exchange = g_steal_pointer(state);
     if (!exchange)
         return;
     if (exchange->upgraded)
-        exchange->upgraded(exchange->context, NULL, NULL, 0);
+        exchange->upgraded(exchange->context, nullptr, nullptr, 0);
     if (exchange->response)
         MHD_destroy_response(exchange->response);
     g_string_free(exchange->request.body, TRUE);
@@ -291,9 +286,8 @@ static void on_request_over(void *unused, struct MHD_Connection *connection, voi
 }
 
 /* At its own limit the daemon would leave new clients waiting. This turns them away at once. */
-static enum MHD_Result has_room(void *context, const struct sockaddr *client, socklen_t size)
+static enum MHD_Result has_room(void *context, const struct sockaddr *, socklen_t)
 {
-    (void)client, (void)size;
     const struct http_server *server = context;
     return count_connections(server) < server->settings->max_connections ? MHD_YES : MHD_NO;
 }
@@ -302,8 +296,8 @@ static enum MHD_Result has_room(void *context, const struct sockaddr *client, so
 
 static bool read_pem(const char *path, char **text, struct caucus_error *error)
 {
-    g_autoptr(GError) why = NULL;
-    return !path || g_file_get_contents(path, text, NULL, &why) ||
+    g_autoptr(GError) why = nullptr;
+    return !path || g_file_get_contents(path, text, nullptr, &why) ||
            fail(error, CAUCUS_INVALID, "%s", why->message);
 }
 
@@ -315,14 +309,14 @@ static bool start_daemon(struct http_server *server, struct caucus_error *error)
         return false;
     unsigned flags = MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | MHD_ALLOW_UPGRADE;
     struct MHD_OptionItem options[] = {
-        {MHD_OPTION_LISTEN_SOCKET, listener, NULL},
-        {MHD_OPTION_CONNECTION_LIMIT, (intptr_t)settings->max_connections + 1, NULL},
-        {MHD_OPTION_CONNECTION_TIMEOUT, settings->idle_seconds, NULL},
-        {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)on_request_over, NULL},
+        {MHD_OPTION_LISTEN_SOCKET, listener, nullptr},
+        {MHD_OPTION_CONNECTION_LIMIT, (intptr_t)settings->max_connections + 1, nullptr},
+        {MHD_OPTION_CONNECTION_TIMEOUT, settings->idle_seconds, nullptr},
+        {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)on_request_over, nullptr},
         {server->key ? MHD_OPTION_HTTPS_MEM_KEY : MHD_OPTION_END, 0, server->key},
         {MHD_OPTION_HTTPS_MEM_CERT, 0, server->certificate},
         {MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"},
-        {MHD_OPTION_END, 0, NULL},
+        {MHD_OPTION_END, 0, nullptr},
     };
     server->daemon =
         MHD_start_daemon(flags | (server->key ? MHD_USE_TLS : 0), 0, has_room, server, on_request,
@@ -354,10 +348,10 @@ struct http_server *http_server_new(struct loop *loop, const struct http_address
     if (!read_pem(settings->certificate_file, &server->certificate, error) ||
         !read_pem(settings->key_file, &server->key, error) || !start_daemon(server, error)) {
         release((uv_handle_t *)&server->poll);
-        return NULL;
+        return nullptr;
     }
     g_autofree char *authority = http_address_text(&server->address);
-    server->url = g_strconcat(server->key ? "https://" : "http://", authority, NULL);
+    server->url = g_strconcat(server->key ? "https://" : "http://", authority, nullptr);
     uv_poll_init(loop_uv(loop), &server->poll,
                  MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd);
     uv_poll_start(&server->poll, UV_READABLE, on_activity);

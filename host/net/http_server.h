@@ -30,17 +30,17 @@ struct http_server_settings {
 struct http_server *http_server_new(struct loop *loop, const struct http_address *address,
                                     const struct http_server_settings *settings,
                                     struct caucus_error *error);
-/* Once every exchange is answered and every tunnel closed; not from `handle`. Accepts NULL. */
+/* Once every exchange is answered and every tunnel closed; not from `handle`. Accepts nullptr. */
 void http_server_free(struct http_server *server);
 /* Such as "http://127.0.0.1:8080", with the port that was really bound. */
 const char *http_server_url(const struct http_server *server);
 
-/* NULL if the request has none. */
+/* nullptr if the request has none. */
 const char *http_exchange_header(const struct http_exchange *exchange, const char *name);
 /* The same for a parameter of the query, decoded, and for the token of an Authorization header. */
 const char *http_exchange_parameter(const struct http_exchange *exchange, const char *name);
 const char *http_exchange_bearer(const struct http_exchange *exchange);
-/* Takes `body`. `headers` is name, value, name, value, ..., NULL. */
+/* Takes `body`. `headers` is name, value, name, value, ..., nullptr. */
 void http_reply(struct http_exchange *exchange, unsigned status, const char *const *headers,
                 GString *body);
 /* Answers {"error": message}; the second with one more header. */
@@ -60,7 +60,7 @@ struct http_tunnel {
     struct MHD_UpgradeResponseHandle *handle;
 };
 
-/* `early` is what the client has sent already. `tunnel` is NULL if the connection was lost. */
+/* `early` is what the client has sent already. `tunnel` is nullptr if the connection was lost. */
 typedef void http_upgraded(void *context, const struct http_tunnel *tunnel, const char *early,
                            size_t length);
 

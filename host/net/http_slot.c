@@ -11,9 +11,8 @@ enum {
     KEPT_BODY_BYTES = 64 * 1024,
 };
 
-static size_t on_body(const char *data, size_t one, size_t length, void *context)
+static size_t on_body(const char *data, size_t, size_t length, void *context)
 {
-    (void)one;
     struct http_slot *slot = context;
     if (length > slot->packet->response_limit - slot->body->len)
         return CURL_WRITEFUNC_ERROR;
@@ -24,9 +23,8 @@ static size_t on_body(const char *data, size_t one, size_t length, void *context
     return length;
 }
 
-static size_t on_header(const char *data, size_t one, size_t length, void *context)
+static size_t on_header(const char *, size_t, size_t length, void *context)
 {
-    (void)data, (void)one;
     struct http_slot *slot = context;
     return ++slot->header_count > MOST_HEADERS ? CURL_WRITEFUNC_ERROR : length;
 }
@@ -37,10 +35,8 @@ static bool is_method(const struct http_packet *packet, const char *method)
 }
 
 /* libcurl sends a request again if a reused connection dies before any reply. */
-static int before_sending(void *context, const char *remote, const char *local, int remote_port,
-                          int local_port)
+static int before_sending(void *context, const char *, const char *, int, int)
 {
-    (void)remote, (void)local, (void)remote_port, (void)local_port;
     struct http_slot *slot = context;
     if (slot->maybe_sent && !is_method(slot->packet, "GET") && !is_method(slot->packet, "HEAD"))
         return CURL_PREREQFUNC_ABORT;
@@ -48,9 +44,8 @@ static int before_sending(void *context, const char *remote, const char *local, 
     return CURL_PREREQFUNC_OK;
 }
 
-static CURLcode share_trust(CURL *easy, void *tls, void *context)
+static CURLcode share_trust(CURL *, void *tls, void *context)
 {
-    (void)easy;
     struct http_shared *shared = context;
     if (!shared->trust)
         shared->trust = tls_load_trust(shared->config->ca_file);
@@ -61,10 +56,11 @@ static CURLcode share_trust(CURL *easy, void *tls, void *context)
 /* Left to itself, libcurl reads every certificate again for each connection. */
 static void set_trust(CURL *easy, struct http_shared *shared)
 {
-    curl_easy_setopt(easy, CURLOPT_CAINFO, NULL);
-    curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
-    curl_easy_setopt(easy, CURLOPT_PROXY_CAINFO, NULL);
-    curl_easy_setopt(easy, CURLOPT_PROXY_CAPATH, NULL);
+    const char *none = nullptr; /* libcurl checks the type */
+    curl_easy_setopt(easy, CURLOPT_CAINFO, none);
+    curl_easy_setopt(easy, CURLOPT_CAPATH, none);
+    curl_easy_setopt(easy, CURLOPT_PROXY_CAINFO, none);
+    curl_easy_setopt(easy, CURLOPT_PROXY_CAPATH, none);
     curl_easy_setopt(easy, CURLOPT_SSL_CTX_FUNCTION, share_trust);
     curl_easy_setopt(easy, CURLOPT_SSL_CTX_DATA, shared);
 }
@@ -88,7 +84,7 @@ struct http_slot *http_slot_new(struct http_multi *multi, struct http_shared *sh
         .multi = multi,
         .easy = easy,
         .header_list = g_array_new(FALSE, FALSE, sizeof(struct curl_slist)),
-        .body = g_string_new(NULL),
+        .body = g_string_new(nullptr),
     };
     curl_easy_setopt(easy, CURLOPT_PRIVATE, slot);
     curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, slot->detail);
@@ -129,7 +125,7 @@ static struct curl_slist *link_headers(GArray *list, const char *lines)
     g_array_set_size(list, 0);
     for (; *lines; lines += strlen(lines) + 1)
         g_array_append_vals(list, &(struct curl_slist){.data = (char *)lines}, 1);
-    struct curl_slist *first = NULL;
+    struct curl_slist *first = nullptr;
     for (unsigned i = list->len; i-- > 0;) {
         g_array_index(list, struct curl_slist, i).next = first;
         first = &g_array_index(list, struct curl_slist, i);
@@ -144,7 +140,7 @@ static void set_method(CURL *easy, const struct http_packet *packet)
     curl_easy_setopt(easy, packet->body ? CURLOPT_POST : CURLOPT_HTTPGET, 1L);
     curl_easy_setopt(easy, CURLOPT_NOBODY, (long)is_method(packet, "HEAD"));
     bool implied = is_method(packet, packet->body ? "POST" : "GET");
-    curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, implied ? NULL : packet->method);
+    curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, implied ? nullptr : packet->method);
 }
 
 void http_slot_start(struct http_slot *slot, const struct http_packet *packet, void *owner)
@@ -167,10 +163,10 @@ void http_slot_start(struct http_slot *slot, const struct http_packet *packet, v
 void http_slot_release(struct http_slot *slot)
 {
     http_multi_remove(slot->multi, slot->easy);
-    slot->owner = NULL;
+    slot->owner = nullptr;
     if (slot->body->allocated_len > KEPT_BODY_BYTES) {
         g_string_free(slot->body, TRUE);
-        slot->body = g_string_new(NULL);
+        slot->body = g_string_new(nullptr);
     }
     g_string_truncate(slot->body, 0);
 }

@@ -18,7 +18,7 @@ struct http_slot {
     GString *body;
     char detail[CURL_ERROR_SIZE];
 
-    void *owner;                      /* of the request; NULL while the slot is free */
+    void *owner;                      /* of the request; nullptr while the slot is free */
     const struct http_packet *packet; /* borrowed */
     http_observer *observe;           /* optional */
     void *observer;
@@ -28,7 +28,7 @@ struct http_slot {
 
 /* `shared` must outlive the slot. */
 struct http_slot *http_slot_new(struct http_multi *multi, struct http_shared *shared);
-/* Release it first. Accepts NULL. */
+/* Release it first. Accepts nullptr. */
 void http_slot_free(struct http_slot *slot);
 struct http_slot *http_slot_of(CURL *easy);
 

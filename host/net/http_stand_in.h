@@ -14,6 +14,6 @@ struct http_stand_in {
 };
 
 /* Ends the request with `response`, whose `transfer` it fills in. `headers` is optional:
- * name, value, name, value, ..., NULL. */
+ * name, value, name, value, ..., nullptr. */
 void http_answer(struct http_transfer *transfer, struct http_response response,
                  const char *const *headers);

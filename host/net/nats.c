@@ -8,7 +8,7 @@
 #define INBOX_PREFIX "_INBOX.agents."
 
 /* For a clean goodbye to a server that is there. */
-static const double CLOSE_SECONDS = 0.2;
+constexpr double CLOSE_SECONDS = 0.2;
 
 struct nats_subscription {
     struct nats *nats;
@@ -32,7 +32,7 @@ bool nats_is_ready(const struct nats *nats)
 
 const struct caucus_error *nats_trouble(const struct nats *nats)
 {
-    return nats->trouble.code == CAUCUS_OK ? NULL : &nats->trouble;
+    return nats->trouble.code == CAUCUS_OK ? nullptr : &nats->trouble;
 }
 
 size_t nats_max_payload(const struct nats *nats)
@@ -65,7 +65,7 @@ static void send_order(const struct nats_subscription *subscription, enum nats_v
     if (!nats->link)
         return;
     struct nats_order order = {verb, subscription->id, .confirm = verb != NATS_VERB_UNSUBSCRIBE,
-                               .subjects = (const char *const[]){subscription->subject, NULL},
+                               .subjects = (const char *const[]){subscription->subject, nullptr},
                                .queue = subscription->queue};
     nats->unanswered += verb == NATS_VERB_SUBSCRIBE;
     nats_link_send(nats->link, nats_order_new(&order));
@@ -93,7 +93,7 @@ struct nats_subscription *nats_subscribe(struct nats *nats, const char *subject,
                                          nats_receiver *receive, void *context)
 {
     if (!nats_is_pattern(subject) || (queue && !nats_is_subject(queue)))
-        return NULL;
+        return nullptr;
     struct nats_subscription *subscription =
         new_subscription(nats, g_strdup(subject), receive, context);
     subscription->id = ++nats->last_id;
@@ -122,10 +122,10 @@ struct nats_subscription *nats_inbox(struct nats *nats, nats_receiver *receive, 
     if (!nats->has_shared_inbox) {
         nats->has_shared_inbox = true;
         nats->name = random_id();
-        g_autofree char *all = g_strconcat(INBOX_PREFIX, nats->name.text, ".*", NULL);
-        nats_subscribe(nats, all, NULL, sort_reply, nats);
+        g_autofree char *all = g_strconcat(INBOX_PREFIX, nats->name.text, ".*", nullptr);
+        nats_subscribe(nats, all, nullptr, sort_reply, nats);
     }
-    char *subject = g_strconcat(INBOX_PREFIX, nats->name.text, ".", random_id().text, NULL);
+    char *subject = g_strconcat(INBOX_PREFIX, nats->name.text, ".", random_id().text, nullptr);
     struct nats_subscription *inbox = new_subscription(nats, subject, receive, context);
     g_hash_table_insert(nats->inboxes, subject, inbox);
     return inbox;
@@ -133,8 +133,8 @@ struct nats_subscription *nats_inbox(struct nats *nats, nats_receiver *receive, 
 
 struct nats_subscription *nats_own_inbox(struct nats *nats, nats_receiver *receive, void *context)
 {
-    g_autofree char *subject = g_strconcat(INBOX_PREFIX, random_id().text, NULL);
-    return nats_subscribe(nats, subject, NULL, receive, context);
+    g_autofree char *subject = g_strconcat(INBOX_PREFIX, random_id().text, nullptr);
+    return nats_subscribe(nats, subject, nullptr, receive, context);
 }
 
 const char *nats_subject(const struct nats_subscription *subscription)
@@ -204,7 +204,7 @@ static void learn_peers(struct nats *nats, char **others)
     g_strv_builder_addv(all, (const char **)others);
     if (nats->peer)
         g_strv_builder_add(all, nats->peer);
-    nats->peer = NULL;
+    nats->peer = nullptr;
     g_strfreev(nats->peers);
     nats->peers = g_strv_builder_end(all);
     nats->attempts = 0;
@@ -232,7 +232,7 @@ static void on_subscribed(struct nats *nats, const struct nats_order *order)
     struct nats_subscription *subscription =
         g_hash_table_lookup(nats->subscriptions, GSIZE_TO_POINTER(order->id));
     if (subscription)
-        subscription->denied = order->refusal != NULL;
+        subscription->denied = order->refusal != nullptr;
     if (--nats->unanswered == 0)
         announce(nats);
 }
@@ -272,7 +272,7 @@ static void on_overflow(void *context, size_t count)
 static const char *next_peer(struct nats *nats)
 {
     unsigned count = nats->peers ? g_strv_length(nats->peers) : 0, attempt = nats->attempts++;
-    return count > 0 && attempt % 2 == 1 ? nats->peers[attempt / 2 % count] : NULL;
+    return count > 0 && attempt % 2 == 1 ? nats->peers[attempt / 2 % count] : nullptr;
 }
 
 static int compare_ages(const void *first, const void *second)
@@ -301,9 +301,9 @@ struct nats *nats_new(struct loop *loop, struct nats_access access, const char *
                           .ca_file = ca_file,
                           .outage = outage,
                           .retry.fire = dial,
-                          .subscriptions = g_hash_table_new(NULL, NULL),
+                          .subscriptions = g_hash_table_new(nullptr, nullptr),
                           .inboxes = text_table_new(),
-                          .requests = g_hash_table_new(NULL, NULL)};
+                          .requests = g_hash_table_new(nullptr, nullptr)};
     dial(&nats->retry);
     return nats;
 }
@@ -312,7 +312,7 @@ static void free_table(GHashTable *subscriptions)
 {
     GHashTableIter all;
     g_hash_table_iter_init(&all, subscriptions);
-    for (void *subscription; g_hash_table_iter_next(&all, NULL, &subscription);)
+    for (void *subscription; g_hash_table_iter_next(&all, nullptr, &subscription);)
         free_subscription(subscription);
     g_hash_table_destroy(subscriptions);
 }

@@ -15,15 +15,15 @@
 struct nats;
 struct worker;
 
-/* Starts to connect. Borrows its arguments; `ca_file` may be NULL. */
+/* Starts to connect. Borrows its arguments; `ca_file` may be nullptr. */
 struct nats *nats_new(struct loop *loop, struct nats_access access, const char *ca_file,
                       struct outage *outage);
 /* Gives what was published a moment to leave. No callback runs, and every subscription and request
- * is void. Accepts NULL. */
+ * is void. Accepts nullptr. */
 void nats_free(struct nats *nats);
 
-/* The worker's client for NATS_URL, opened at the first call. NULL if that is not set. A worker's
- * part that keeps it must get it while being created, so as to be destroyed first. */
+/* The worker's client for NATS_URL, opened at the first call. nullptr if that is not set. A
+ * worker's part that keeps it must get it while being created, so as to be destroyed first. */
 struct nats *nats_shared(struct worker *worker, struct caucus_error *error);
 /* Reports that client to the status server, if it is open. */
 void nats_shared_describe(const struct worker *worker, struct survey *survey, bool essential);
@@ -33,13 +33,13 @@ void nats_shared_describe(const struct worker *worker, struct survey *survey, bo
 bool nats_is_up(const struct nats *nats);
 /* Up, and the server has answered for every subscription. One that it denies is logged. */
 bool nats_is_ready(const struct nats *nats);
-/* Why the server is away, or NULL. */
+/* Why the server is away, or nullptr. */
 const struct caucus_error *nats_trouble(const struct nats *nats);
 /* The most that nats_outgoing_size may be. 0 until the client has been up. */
 size_t nats_max_payload(const struct nats *nats);
 
-/* Lives inside its owner. Set the functions, either of which may be NULL, and zero the rest. They
- * may unwatch their own watcher and no other. */
+/* Lives inside its owner. Set the functions, either of which may be nullptr, and zero the rest.
+ * They may unwatch their own watcher and no other. */
 struct nats_watcher {
     /* The client has come up, become ready, gone down or failed to connect again. */
     void (*changed)(struct nats_watcher *watcher);
@@ -57,7 +57,7 @@ void nats_unwatch(struct nats *nats, struct nats_watcher *watcher);
 struct nats_subscription;
 typedef void nats_receiver(void *context, const struct nats_message *message);
 
-/* `queue` is a queue group, or NULL. Returns NULL unless nats_is_pattern(subject) and
+/* `queue` is a queue group, or nullptr. Returns nullptr unless nats_is_pattern(subject) and
  * nats_is_subject(queue). */
 struct nats_subscription *nats_subscribe(struct nats *nats, const char *subject, const char *queue,
                                          nats_receiver *receive, void *context);
@@ -70,7 +70,7 @@ struct nats_subscription *nats_own_inbox(struct nats *nats, nats_receiver *recei
 const char *nats_subject(const struct nats_subscription *subscription);
 /* Once the client is ready. In a queue group, the denial of a later subscription can hide it. */
 bool nats_is_denied(const struct nats_subscription *subscription);
-/* Its callback does not run again. Accepts NULL. */
+/* Its callback does not run again. Accepts nullptr. */
 void nats_unsubscribe(struct nats_subscription *subscription);
 /* The same for one made by nats_subscribe, except that what the server has already sent goes to
  * `receive`, with the client for a context. */
@@ -89,7 +89,7 @@ bool nats_can_publish(const struct nats *nats, const struct nats_outgoing *messa
                       struct caucus_error *error);
 
 /* With each of the next four, `done` runs once, later, and the handle is valid until then. `error`
- * is NULL, one of nats_publish's, CAUCUS_UNREACHABLE if the connection is lost meanwhile,
+ * is nullptr, one of nats_publish's, CAUCUS_UNREACHABLE if the connection is lost meanwhile,
  * CAUCUS_REFUSED, or CAUCUS_MAYBE_CREATED if the refusal of a later message may have hidden one of
  * this. Only a request that succeeds has a `reply`. */
 struct nats_request;
@@ -103,11 +103,11 @@ struct nats_request *nats_request(struct nats *nats, const struct nats_outgoing 
 /* Publishes, and waits until the server has seen it. */
 struct nats_request *nats_send(struct nats *nats, const struct nats_outgoing *message,
                                nats_done *done, void *context);
-/* Publishes `data` to each of `subjects` (which ends in NULL), and waits until the server has seen
- * it all. */
+/* Publishes `data` to each of `subjects` (which ends in nullptr), and waits until the server has
+ * seen it all. */
 struct nats_request *nats_broadcast(struct nats *nats, const char *const *subjects, GBytes *data,
                                     nats_done *done, void *context);
 /* Waits until the server has seen all that was published so far. A full queue does not fail it. */
 struct nats_request *nats_flush(struct nats *nats, nats_done *done, void *context);
-/* `done` does not run. What was queued is still sent. Accepts NULL. */
+/* `done` does not run. What was queued is still sent. Accepts nullptr. */
 void nats_cancel(struct nats_request *request);

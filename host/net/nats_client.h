@@ -12,14 +12,14 @@ struct nats {
     const char *ca_file;
     struct outage *outage;
 
-    struct nats_link *link; /* NULL between attempts */
+    struct nats_link *link; /* nullptr between attempts */
     bool up;
     struct caucus_error trouble;
     size_t max_payload;
     struct redial redial;
     struct timer retry;
-    char **peers;      /* the cluster, as the last server knew it; may be NULL */
-    const char *peer;  /* which of those the link is to; NULL for the configured server */
+    char **peers;      /* the cluster, as the last server knew it; may be nullptr */
+    const char *peer;  /* which of those the link is to; nullptr for the configured server */
     unsigned attempts; /* since that one was lost */
     GQueue watchers;
 

@@ -13,8 +13,8 @@ enum { CONNECT_MS = 4000, WRITE_MS = 7000, PING_MS = 4000, UNANSWERED_PINGS = 2 
 static char *json_escaped(const char *text)
 {
     if (!text)
-        return NULL;
-    GString *escaped = g_string_new(NULL);
+        return nullptr;
+    GString *escaped = g_string_new(nullptr);
     for (; *text; text++)
         if (*text == '"' || *text == '\\' || g_ascii_iscntrl(*text))
             g_string_append_printf(escaped, "\\u%04x", *text);
@@ -27,20 +27,20 @@ struct nats_dial nats_dial_copy(struct nats_access access, const char *peer, con
 {
     const struct url *url = access.url;
     if (url->user && url->password)
-        access = (struct nats_access){url, NULL, url->user, url->password, access.creds_file};
+        access = (struct nats_access){url, nullptr, url->user, url->password, access.creds_file};
     else if (url->user || url->password)
-        access = (struct nats_access){url, url->user ? url->user : url->password, NULL, NULL,
+        access = (struct nats_access){url, url->user ? url->user : url->password, nullptr, nullptr,
                                       access.creds_file};
     return (struct nats_dial){
-        .address =
-            peer ? g_strdup(peer)
-                 : g_uri_join(G_URI_FLAGS_NONE, "nats", NULL, url->host, url->port, "", NULL, NULL),
+        .address = peer ? g_strdup(peer)
+                        : g_uri_join(G_URI_FLAGS_NONE, "nats", nullptr, url->host, url->port, "",
+                                     nullptr, nullptr),
         .token = json_escaped(access.token),
         .user = json_escaped(access.user),
         .password = json_escaped(access.password),
         .creds_file = g_strdup(access.creds_file),
         .ca_file = g_strdup(ca_file),
-        .certified_host = peer ? g_strdup(url->host) : NULL,
+        .certified_host = peer ? g_strdup(url->host) : nullptr,
         .secure = g_str_equal(url->scheme, "tls"),
     };
 }
@@ -57,23 +57,19 @@ void nats_dial_clear(struct nats_dial *dial)
 }
 
 /* The library's own handler prints. This one has nothing to add to natsConnection_GetLastError. */
-static void ignore_error(natsConnection *connection, natsSubscription *subscription,
-                         natsStatus status, void *context)
+static void ignore_error(natsConnection *, natsSubscription *, natsStatus, void *)
 {
-    (void)connection, (void)subscription, (void)status, (void)context;
 }
 
-static natsStatus give_jwt(char **jwt, char **problem, void *context)
+static natsStatus give_jwt(char **jwt, char **, void *context)
 {
-    (void)problem;
     *jwt = strdup(context); /* the library frees it */
     return *jwt ? NATS_OK : NATS_NO_MEMORY;
 }
 
-static natsStatus sign(char **problem, unsigned char **signature, int *length, const char *nonce,
+static natsStatus sign(char **, unsigned char **signature, int *length, const char *nonce,
                        void *key)
 {
-    (void)problem;
     *signature = malloc(NKEY_SIGNATURE_BYTES); /* the library frees it */
     if (!*signature)
         return NATS_NO_MEMORY;
@@ -92,7 +88,7 @@ static natsStatus configure(natsOptions *options, const struct nats_dial *dial,
     natsOptions_SetPingInterval(options, PING_MS);
     natsOptions_SetMaxPingsOut(options, UNANSWERED_PINGS);
     natsOptions_UseGlobalMessageDelivery(options, true); /* or each subscription has a thread */
-    natsOptions_SetErrorHandler(options, ignore_error, NULL);
+    natsOptions_SetErrorHandler(options, ignore_error, nullptr);
     natsOptions_SetToken(options, dial->token);
     natsOptions_SetUserInfo(options, dial->user, dial->password);
 
@@ -112,8 +108,8 @@ static natsStatus configure(natsOptions *options, const struct nats_dial *dial,
 /* The library's messages start with its own file and line, as in "(conn.c:12): ". */
 static const char *last_error(natsStatus status)
 {
-    const char *text = nats_GetLastError(NULL);
-    const char *place_end = text ? strstr(text, "): ") : NULL;
+    const char *text = nats_GetLastError(nullptr);
+    const char *place_end = text ? strstr(text, "): ") : nullptr;
     return place_end ? place_end + strlen("): ") : natsStatus_GetText(status);
 }
 
@@ -137,8 +133,8 @@ static natsConnection *connect_with(const struct nats_dial *dial, const struct c
                                     natsConnectionHandler closed, void *context,
                                     struct caucus_error *error)
 {
-    natsOptions *options = NULL;
-    natsConnection *connection = NULL;
+    natsOptions *options = nullptr;
+    natsConnection *connection = nullptr;
     natsStatus status = natsOptions_Create(&options);
     if (status == NATS_OK)
         status = configure(options, dial, creds);
@@ -154,9 +150,9 @@ static natsConnection *connect_with(const struct nats_dial *dial, const struct c
 
 /* nats.c frees messages on a thread of its own, which would interrupt a busy loop for each one. Its
  * housekeeping threads start here and inherit a policy under which they wait their turn. */
-static void start_library(void)
+static void start_library()
 {
-    const struct sched_param plain = {0};
+    const struct sched_param plain = {};
     bool demoted =
         sched_getscheduler(0) == SCHED_OTHER && sched_setscheduler(0, SCHED_BATCH, &plain) == 0;
     nats_Open(-1);
@@ -169,8 +165,8 @@ natsConnection *nats_dial(const struct nats_dial *dial, natsConnectionHandler cl
                           struct caucus_error *error)
 {
     start_library();
-    struct creds creds = {0};
-    natsConnection *connection = NULL;
+    struct creds creds = {};
+    natsConnection *connection = nullptr;
     if (!dial->creds_file || creds_read(dial->creds_file, &creds, error))
         connection = connect_with(dial, &creds, closed, context, error);
     creds_clear(&creds);

@@ -8,14 +8,14 @@
 /* Holds copies, so that a thread can use it after the settings are gone. */
 struct nats_dial {
     char *address, *token, *user, *password, *creds_file, *ca_file;
-    char *certified_host; /* NULL if it is that of `address` */
+    char *certified_host; /* nullptr if it is that of `address` */
     bool secure;
 };
 
 struct nats_dial nats_dial_copy(struct nats_access access, const char *peer, const char *ca_file);
 void nats_dial_clear(struct nats_dial *dial);
 
-/* NULL on failure. The connection never reconnects by itself. When it has closed, for whatever
+/* nullptr on failure. The connection never reconnects by itself. When it has closed, for whatever
  * reason, `closed` runs once on a thread of the library's. */
 natsConnection *nats_dial(const struct nats_dial *dial, natsConnectionHandler closed, void *context,
                           struct caucus_error *error);

@@ -19,7 +19,7 @@ enum {
 };
 
 /* nats.c's own deadline covers neither the name lookup nor the TLS handshake. */
-static const double DIAL_SECONDS = 12;
+constexpr double DIAL_SECONDS = 12;
 
 struct arrival {
     size_t subscription;
@@ -71,7 +71,7 @@ struct route {
     size_t subscription;
 };
 
-static struct news no_news(void)
+static struct news no_news()
 {
     return (struct news){.arrivals = g_array_new(FALSE, FALSE, sizeof(struct arrival))};
 }
@@ -157,10 +157,8 @@ static void post_and_unlock(struct nats_link *link)
 }
 
 /* On a thread that all connections share, so it must never wait for the loop. */
-static void on_message(natsConnection *connection, natsSubscription *subscription, natsMsg *message,
-                       void *context)
+static void on_message(natsConnection *, natsSubscription *, natsMsg *message, void *context)
 {
-    (void)connection, (void)subscription;
     const struct route *route = context;
     struct nats_link *link = route->link;
     pthread_mutex_lock(&link->lock);
@@ -175,9 +173,8 @@ static void on_message(natsConnection *connection, natsSubscription *subscriptio
     post_and_unlock(link);
 }
 
-static void on_closed(natsConnection *connection, void *context)
+static void on_closed(natsConnection *, void *context)
 {
-    (void)connection;
     struct nats_link *link = context;
     pthread_mutex_lock(&link->lock);
     link->lost = true;
@@ -258,7 +255,7 @@ static void *run(void *context)
     struct nats_link *link = context;
     sigset_t all; /* the library's threads inherit this; a signal would break their polls */
     sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, NULL);
+    pthread_sigmask(SIG_BLOCK, &all, nullptr);
 
     link->wire.connection = nats_dial(&link->dial, on_closed, retain(link), &link->error);
     if (link->wire.connection)
@@ -267,7 +264,7 @@ static void *run(void *context)
         link->references--; /* on_closed will not run */
     report_down(link);
     release(link);
-    return NULL;
+    return nullptr;
 }
 
 static void on_deadline(struct timer *timer)
@@ -275,7 +272,7 @@ static void on_deadline(struct timer *timer)
     struct nats_link *link = OWNER(timer, struct nats_link, deadline);
     struct caucus_error error;
     fail(&error, CAUCUS_TIMEOUT, "no answer in %g s", DIAL_SECONDS);
-    link->listener.down(link->listener.context, &error, NULL);
+    link->listener.down(link->listener.context, &error, nullptr);
 }
 
 static void hand_over(struct job *job)
@@ -303,10 +300,10 @@ struct nats_link *nats_link_open(struct loop *loop, struct nats_access access, c
                                         .new_route = new_route,
                                         .free_route = free_route},
                                .news = no_news()};
-    pthread_mutex_init(&link->lock, NULL);
-    pthread_cond_init(&link->wake, NULL);
+    pthread_mutex_init(&link->lock, nullptr);
+    pthread_cond_init(&link->wake, nullptr);
     timer_start(loop, &link->deadline, DIAL_SECONDS);
-    int status = pthread_create(&link->thread, NULL, run, link);
+    int status = pthread_create(&link->thread, nullptr, run, link);
     link->has_thread = status == 0;
     if (!link->has_thread) {
         link->references--;
@@ -328,7 +325,7 @@ void nats_link_close(struct nats_link *link, double patience)
 
     double seconds, fraction = modf(clock_wall() + patience, &seconds);
     struct timespec until = {(time_t)seconds, (long)(fraction * 1e9)};
-    if (link->has_thread && pthread_timedjoin_np(link->thread, NULL, &until) != 0)
+    if (link->has_thread && pthread_timedjoin_np(link->thread, nullptr, &until) != 0)
         pthread_detach(link->thread);
     link->abandoned = true;
     release(link);

@@ -15,7 +15,8 @@ struct nats_link;
 struct nats_listener {
     void (*up)(void *context, size_t max_payload);
     /* The attempt failed, or the connection was lost. CAUCUS_DENIED is a refused login. `peers`
-     * is borrowed: the addresses of the rest of the cluster, or NULL if the link never was up. */
+     * is borrowed: the addresses of the rest of the cluster, or nullptr if the link never was up.
+     */
     void (*down)(void *context, const struct caucus_error *error, char **peers);
     /* The server has seen an order that wanted confirming, or has refused one. Borrowed. */
     void (*answered)(void *context, const struct nats_order *order);
@@ -25,7 +26,7 @@ struct nats_listener {
     void *context;
 };
 
-/* Copies its arguments. `peer` is dialled in place of the URL. It and `ca_file` may be NULL. */
+/* Copies its arguments. `peer` is dialled in place of the URL. It and `ca_file` may be nullptr. */
 struct nats_link *nats_link_open(struct loop *loop, struct nats_access access, const char *peer,
                                  const char *ca_file, struct nats_listener listener);
 /* No callback runs after this. Waits up to `patience` seconds for the thread to carry out the last

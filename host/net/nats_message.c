@@ -11,14 +11,14 @@ enum { LONGEST_SUBJECT = 1024 }; /* the server hangs up on a command line of 4 K
 
 const char *nats_header(const struct nats_message *message, const char *name)
 {
-    const char *value = NULL;
+    const char *value = nullptr;
     natsMsgHeader_Get(message->native, name, &value);
     return value;
 }
 
 int nats_header_count(const struct nats_message *message, const char *name)
 {
-    const char **values = NULL;
+    const char **values = nullptr;
     int count = 0;
     natsMsgHeader_Values(message->native, name, &values, &count);
     free((void *)values);
@@ -27,7 +27,7 @@ int nats_header_count(const struct nats_message *message, const char *name)
 
 bool nats_has_headers(const struct nats_message *message)
 {
-    const char **names = NULL;
+    const char **names = nullptr;
     int count = 0;
     natsStatus status = natsMsgHeader_Keys(message->native, &names, &count);
     free((void *)names);
@@ -36,10 +36,10 @@ bool nats_has_headers(const struct nats_message *message)
 
 int nats_status(const struct nats_message *message)
 {
-    const char *text = message->length ? NULL : nats_header(message, "Status");
+    const char *text = message->length ? nullptr : nats_header(message, "Status");
     gint64 status = 0;
     if (text)
-        g_ascii_string_to_signed(text, 10, 100, 999, &status, NULL);
+        g_ascii_string_to_signed(text, 10, 100, 999, &status, nullptr);
     return (int)status;
 }
 

@@ -11,13 +11,13 @@ enum { NATS_STATUS_NO_RESPONDERS = 503 };
 /* A message that has arrived. All of it lasts until the callback returns. */
 struct nats_message {
     const char *subject;
-    const char *reply; /* NULL if there is none; the sender chose it */
+    const char *reply; /* nullptr if there is none; the sender chose it */
     const char *data;  /* followed by a NUL */
     size_t length;
     void *native;
 };
 
-/* The first value of a header, or NULL. Names are case-sensitive. */
+/* The first value of a header, or nullptr. Names are case-sensitive. */
 const char *nats_header(const struct nats_message *message, const char *name);
 int nats_header_count(const struct nats_message *message, const char *name);
 bool nats_has_headers(const struct nats_message *message);
@@ -28,7 +28,7 @@ int nats_status(const struct nats_message *message);
 /* A message to send, all borrowed. Only `subject` is required. */
 struct nats_outgoing {
     const char *subject, *reply;
-    const char *const *headers; /* name, value, name, value, NULL */
+    const char *const *headers; /* name, value, name, value, nullptr */
     const void *data;
     size_t length;
 };
@@ -47,5 +47,5 @@ bool nats_is_token(const char *text);
 /* A subject that is neither an inbox nor one of the server's own. */
 bool nats_is_plain_subject(const char *text);
 /* A subject that clients, or the server between accounts, make for replies. Ask this before
- * answering a stranger, who could otherwise have us publish anywhere. Accepts NULL. */
+ * answering a stranger, who could otherwise have us publish anywhere. Accepts nullptr. */
 bool nats_is_inbox(const char *text);

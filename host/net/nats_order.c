@@ -10,7 +10,7 @@ struct packer {
 
 static void *reserve(struct packer *packer, size_t size)
 {
-    void *place = packer->block ? packer->block + packer->used : NULL;
+    void *place = packer->block ? packer->block + packer->used : nullptr;
     packer->used += (size + sizeof(void *) - 1) / sizeof(void *) * sizeof(void *);
     return place;
 }
@@ -18,18 +18,18 @@ static void *reserve(struct packer *packer, size_t size)
 static const void *pack(struct packer *packer, const void *data, size_t size)
 {
     void *place = reserve(packer, size);
-    return place && size ? memcpy(place, data, size) : NULL;
+    return place && size ? memcpy(place, data, size) : nullptr;
 }
 
 static const char *pack_text(struct packer *packer, const char *text)
 {
-    return text ? pack(packer, text, strlen(text) + 1) : NULL;
+    return text ? pack(packer, text, strlen(text) + 1) : nullptr;
 }
 
 static const char *const *pack_list(struct packer *packer, const char *const *list)
 {
     size_t count = list ? g_strv_length((char **)list) + 1 : 0;
-    const char **copy = count ? reserve(packer, count * sizeof *copy) : NULL;
+    const char **copy = count ? reserve(packer, count * sizeof *copy) : nullptr;
     for (size_t i = 0; i < count; i++) {
         const char *text = pack_text(packer, list[i]);
         if (copy)
@@ -93,15 +93,15 @@ static const char *named_subject(const struct nats_order *order, const char *com
 {
     const char *lead = order->verb == NATS_VERB_PUBLISH     ? "Publish to \""
                        : order->verb == NATS_VERB_SUBSCRIBE ? "Subscription to \""
-                                                            : NULL;
-    const char *name = lead ? strstr(complaint, lead) : NULL;
+                                                            : nullptr;
+    const char *name = lead ? strstr(complaint, lead) : nullptr;
     if (!name)
-        return NULL;
+        return nullptr;
     name += strlen(lead);
     for (const char *const *subject = order->subjects; *subject; subject++)
         if (g_str_has_prefix(name, *subject) && name[strlen(*subject)] == '"')
             return *subject;
-    return NULL;
+    return nullptr;
 }
 
 bool nats_orders_blame(GQueue *orders, const char *complaint)
@@ -111,7 +111,7 @@ bool nats_orders_blame(GQueue *orders, const char *complaint)
         struct nats_order *order = each->data;
         const char *subject = named_subject(order, complaint);
         news |= subject && order->verb == NATS_VERB_SUBSCRIBE && !order->refusal;
-        doubt |= subject != NULL;
+        doubt |= subject != nullptr;
         if (subject ||
             (doubt && order->verb == NATS_VERB_PUBLISH && order->confirm && *order->subjects))
             nats_order_refuse(order, subject, complaint);

@@ -10,13 +10,13 @@ struct nats_order {
     enum nats_verb verb;
     size_t id;                   /* of the subscription, or of whoever waits */
     bool confirm;                /* it is answered even if all goes well */
-    const char *const *subjects; /* checked; ends in NULL */
+    const char *const *subjects; /* checked; ends in nullptr */
     const char *queue, *reply;
     const char *const *headers;
     const void *data;
     size_t length;
     GBytes *shared;              /* optional, and in place of a copy of the data */
-    char *refusal;               /* NULL unless it failed, or may have */
+    char *refusal;               /* nullptr unless it failed, or may have */
     const char *refused_subject; /* one of `subjects`, if it is certain */
     GList link;
 };

@@ -6,7 +6,7 @@
 struct nats_request {
     struct nats *nats;
     size_t id;
-    struct nats_subscription *inbox; /* NULL if it waits only for the server */
+    struct nats_subscription *inbox; /* nullptr if it waits only for the server */
     struct timer deadline;
     struct caucus_error *error; /* what the deadline reports in place of a timeout */
     nats_done *done;
@@ -40,7 +40,7 @@ bool nats_can_publish(const struct nats *nats, const struct nats_outgoing *messa
     return has_room(nats, error);
 }
 
-/* `request` may be NULL. */
+/* `request` may be nullptr. */
 static bool publish(struct nats *nats, const struct nats_outgoing *message,
                     const struct nats_request *request, struct caucus_error *error)
 {
@@ -49,7 +49,7 @@ static bool publish(struct nats *nats, const struct nats_outgoing *message,
     struct nats_order order = {NATS_VERB_PUBLISH,
                                request ? request->id : 0,
                                .confirm = request && !request->inbox,
-                               .subjects = (const char *const[]){message->subject, NULL},
+                               .subjects = (const char *const[]){message->subject, nullptr},
                                .reply = message->reply,
                                .headers = message->headers,
                                .data = message->data,
@@ -61,7 +61,7 @@ static bool publish(struct nats *nats, const struct nats_outgoing *message,
 bool nats_publish(struct nats *nats, const struct nats_outgoing *message,
                   struct caucus_error *error)
 {
-    return publish(nats, message, NULL, error);
+    return publish(nats, message, nullptr, error);
 }
 
 void nats_cancel(struct nats_request *request)
@@ -92,7 +92,7 @@ static void on_deadline(struct timer *timer)
         error = *request->error;
     else
         fail(&error, CAUCUS_TIMEOUT, "no reply in time");
-    finish(request, NULL, &error);
+    finish(request, nullptr, &error);
 }
 
 static void fail_soon(struct nats_request *request, const struct caucus_error *error)
@@ -118,12 +118,12 @@ static struct nats_request *new_request(struct nats *nats, nats_done *done, void
 static void on_reply(void *request, const struct nats_message *reply)
 {
     if (nats_status(reply) != NATS_STATUS_NO_RESPONDERS) {
-        finish(request, reply, NULL);
+        finish(request, reply, nullptr);
         return;
     }
     struct caucus_error error;
     fail(&error, CAUCUS_NOT_FOUND, "nobody is listening");
-    finish(request, NULL, &error);
+    finish(request, nullptr, &error);
 }
 
 struct nats_request *nats_request(struct nats *nats, const struct nats_outgoing *message,
@@ -178,7 +178,7 @@ struct nats_request *nats_flush(struct nats *nats, nats_done *done, void *contex
         return request;
     }
     struct nats_order order = {NATS_VERB_PUBLISH, request->id, .confirm = true,
-                               .subjects = (const char *const[]){NULL}};
+                               .subjects = (const char *const[]){nullptr}};
     nats_link_send(nats->link, nats_order_new(&order));
     return request;
 }
@@ -192,7 +192,7 @@ void nats_requests_answer(struct nats *nats, const struct nats_order *order)
     if (order->refusal)
         fail(&error, order->refused_subject ? CAUCUS_REFUSED : CAUCUS_MAYBE_CREATED, "%s",
              order->refusal);
-    finish(request, NULL, order->refusal ? &error : NULL);
+    finish(request, nullptr, order->refusal ? &error : nullptr);
 }
 
 void nats_requests_fail(struct nats *nats)

@@ -13,7 +13,7 @@ struct shared {
 static void on_overflow(struct nats_watcher *watcher, size_t count)
 {
     struct shared *shared = OWNER(watcher, struct shared, watcher);
-    log_warn_sparingly(shared->outage.log, &shared->warnings, NULL,
+    log_warn_sparingly(shared->outage.log, &shared->warnings, nullptr,
                        "dropped %zu messages from NATS: a full queue", count);
 }
 
@@ -50,7 +50,7 @@ struct nats *nats_shared(struct worker *worker, struct caucus_error *error)
 {
     if (!worker->config->nats_url) {
         fail(error, CAUCUS_INVALID, "NATS_URL is not set, or this command does not use it");
-        return NULL;
+        return nullptr;
     }
     const struct shared *shared = worker_part(worker, &type);
     return shared->nats;

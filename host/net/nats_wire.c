@@ -36,7 +36,7 @@ static natsStatus publish(struct nats_wire *wire, const struct nats_order *order
 {
     if (!order->reply && !order->headers)
         return natsConnection_Publish(wire->connection, subject, order->data, (int)order->length);
-    natsMsg *message = NULL;
+    natsMsg *message = nullptr;
     natsStatus status =
         natsMsg_Create(&message, subject, order->reply, order->data, (int)order->length);
     for (const char *const *header = order->headers; status == NATS_OK && header && *header;
@@ -58,7 +58,7 @@ static void await_drains(struct nats_wire *wire)
 static natsStatus drain(struct nats_wire *wire, size_t id)
 {
     void *subscription;
-    g_hash_table_steal_extended(wire->subscriptions, GSIZE_TO_POINTER(id), NULL, &subscription);
+    g_hash_table_steal_extended(wire->subscriptions, GSIZE_TO_POINTER(id), nullptr, &subscription);
     if (wire->draining->len == MOST_DRAINS)
         await_drains(wire);
     g_ptr_array_add(wire->draining, subscription);
@@ -95,7 +95,7 @@ static natsStatus send_order(struct nats_wire *wire, struct nats_order *order)
 
 static bool blame(struct nats_wire *wire, GQueue *batch)
 {
-    const char *complaint = NULL;
+    const char *complaint = nullptr;
     return natsConnection_GetLastError(wire->connection, &complaint) == NATS_NOT_PERMITTED &&
            nats_orders_blame(batch, complaint);
 }
@@ -109,7 +109,7 @@ static natsStatus probe(struct nats_wire *wire, const GQueue *batch)
         if (order->verb != NATS_VERB_SUBSCRIBE || order->refusal || order->queue)
             continue;
         for (const char *const *subject = order->subjects; *subject; subject++) {
-            natsSubscription *second = NULL;
+            natsSubscription *second = nullptr;
             natsConnection_SubscribeSync(&second, wire->connection, *subject);
             natsSubscription_Destroy(second);
         }
@@ -150,7 +150,7 @@ natsStatus nats_wire_send(struct nats_wire *wire, GQueue *batch, bool last)
 
 char **nats_wire_peers(const struct nats_wire *wire)
 {
-    char **found = NULL;
+    char **found = nullptr;
     int count = 0;
     natsConnection_GetDiscoveredServers(wire->connection, &found, &count);
     char **peers = g_new0(char *, (size_t)count + 1);
@@ -164,7 +164,7 @@ char **nats_wire_peers(const struct nats_wire *wire)
 
 static void explain_loss(struct nats_wire *wire, natsStatus status, struct caucus_error *error)
 {
-    const char *complaint = NULL;
+    const char *complaint = nullptr;
     natsStatus last = natsConnection_GetLastError(wire->connection, &complaint);
     if (status == NATS_TIMEOUT || last == NATS_STALE_CONNECTION)
         fail(error, CAUCUS_TIMEOUT, "the server stopped answering");
@@ -181,7 +181,7 @@ static void destroy_subscription(void *subscription)
 
 void nats_wire_open(struct nats_wire *wire)
 {
-    wire->subscriptions = g_hash_table_new_full(NULL, NULL, NULL, destroy_subscription);
+    wire->subscriptions = g_hash_table_new_full(nullptr, nullptr, nullptr, destroy_subscription);
     wire->draining = g_ptr_array_new_with_free_func(destroy_subscription);
 }
 

@@ -45,7 +45,7 @@ static uint16_t checksum(const unsigned char *bytes, size_t length)
 
 static void spell(char *out, struct prefix prefix, const unsigned char key[KEY_BYTES])
 {
-    unsigned char raw[sizeof prefix.bytes + KEY_BYTES + CHECKSUM_BYTES + 1] = {0};
+    unsigned char raw[sizeof prefix.bytes + KEY_BYTES + CHECKSUM_BYTES + 1] = {};
     memcpy(raw, prefix.bytes, prefix.length);
     memcpy(raw + prefix.length, key, KEY_BYTES);
     size_t length = prefix.length + KEY_BYTES;
@@ -61,7 +61,7 @@ static void spell(char *out, struct prefix prefix, const unsigned char key[KEY_B
 /* Takes the bytes out, and checks everything else by spelling them again. */
 static bool unspell(const char *text, struct prefix prefix, unsigned char key[KEY_BYTES])
 {
-    unsigned char raw[SEED_LENGTH * 5 / 8 + 2] = {0};
+    unsigned char raw[SEED_LENGTH * 5 / 8 + 2] = {};
     for (size_t i = 0; i < SEED_LENGTH && text[i]; i++) {
         int digit = text[i] >= 'A' ? text[i] - 'A' : text[i] - '2' + 26;
         unsigned bits = ((unsigned)digit & 31) << (11 - i * 5 % 8);
@@ -83,7 +83,7 @@ bool nkey_is_public(const char *text, enum nkey_role role)
     return unspell(text, public_prefix(role), key);
 }
 
-static void start_library(void)
+static void start_library()
 {
     if (sodium_init() < 0)
         g_error("libsodium cannot start");
@@ -111,7 +111,7 @@ static struct nkey *grow(unsigned char seed[KEY_BYTES])
     return key;
 }
 
-struct nkey *nkey_generate(void)
+struct nkey *nkey_generate()
 {
     unsigned char seed[KEY_BYTES];
     start_library();
@@ -126,7 +126,7 @@ struct nkey *nkey_from_seed(const char *seed)
     if (unspell(seed, USER_SEED, bytes))
         return grow(bytes);
     sodium_memzero(bytes, sizeof bytes);
-    return NULL;
+    return nullptr;
 }
 
 void nkey_free(struct nkey *key)
@@ -149,7 +149,7 @@ char *nkey_seed(const struct nkey *key)
 void nkey_sign(const struct nkey *key, const void *data, size_t length,
                unsigned char signature[NKEY_SIGNATURE_BYTES])
 {
-    crypto_sign_detached(signature, NULL, data, length, key->pair);
+    crypto_sign_detached(signature, nullptr, data, length, key->pair);
 }
 
 void secret_free(char *text)
@@ -163,16 +163,17 @@ json_t *jwt_claims(const char *jwt)
 {
     const char *first = strchr(jwt, '.'), *last = strrchr(jwt, '.');
     if (!text_is_token(jwt) || !first || strchr(first + 1, '.') != last)
-        return NULL;
+        return nullptr;
     g_autoptr(GBytes) text = base64url_decode(first + 1, (size_t)(last - first - 1));
-    return text ? json_parse(g_bytes_get_data(text, NULL), g_bytes_get_size(text), NULL) : NULL;
+    return text ? json_parse(g_bytes_get_data(text, nullptr), g_bytes_get_size(text), nullptr)
+                : nullptr;
 }
 
 bool creds_read(const char *path, struct creds *creds, struct caucus_error *error)
 {
-    *creds = (struct creds){0};
-    g_autoptr(GError) problem = NULL;
-    g_autofree char *text = NULL;
+    *creds = (struct creds){};
+    g_autoptr(GError) problem = nullptr;
+    g_autofree char *text = nullptr;
     size_t length;
     if (!g_file_get_contents(path, &text, &length, &problem))
         return fail(error, CAUCUS_DENIED, "%s", problem->message);
@@ -193,7 +194,7 @@ void creds_clear(struct creds *creds)
 {
     secret_free(creds->jwt);
     nkey_free(creds->key);
-    *creds = (struct creds){0};
+    *creds = (struct creds){};
 }
 
 char *creds_format(const struct creds *creds)
@@ -201,7 +202,7 @@ char *creds_format(const struct creds *creds)
     char *seed = nkey_seed(creds->key);
     char *text = g_strconcat("-----BEGIN NATS USER JWT-----\n", creds->jwt,
                              "\n------END NATS USER JWT------\n\n-----BEGIN USER NKEY SEED-----\n",
-                             seed, "\n------END USER NKEY SEED------\n", NULL);
+                             seed, "\n------END USER NKEY SEED------\n", nullptr);
     secret_free(seed);
     return text;
 }

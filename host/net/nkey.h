@@ -21,10 +21,10 @@ bool nkey_verify(const char *user, const void *data, size_t length,
 /* A user's key pair. */
 struct nkey;
 
-struct nkey *nkey_generate(void);
-/* NULL if `seed` is not a user's seed ("SU..."). */
+struct nkey *nkey_generate();
+/* nullptr if `seed` is not a user's seed ("SU..."). */
 struct nkey *nkey_from_seed(const char *seed);
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void nkey_free(struct nkey *key);
 
 /* "U...". Lasts as long as the key. */
@@ -34,10 +34,10 @@ char *nkey_seed(const struct nkey *key);
 void nkey_sign(const struct nkey *key, const void *data, size_t length,
                unsigned char signature[NKEY_SIGNATURE_BYTES]);
 
-/* Wipes a string, then g_frees it. Accepts NULL. */
+/* Wipes a string, then g_frees it. Accepts nullptr. */
 void secret_free(char *text);
 
-/* A JWT's middle part, unverified, which the caller owns. NULL if `jwt` is none. */
+/* A JWT's middle part, unverified, which the caller owns. nullptr if `jwt` is none. */
 json_t *jwt_claims(const char *jwt);
 
 struct creds {

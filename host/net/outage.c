@@ -10,7 +10,7 @@ void outage_begin(struct outage *outage, const struct caucus_error *error)
     if (outage->logged != CAUCUS_OK && (!needs_help || outage->logged == error->code))
         return;
     outage->logged = error->code;
-    log_write(outage->log, needs_help ? CAUCUS_ERROR : CAUCUS_WARN, NULL,
+    log_write(outage->log, needs_help ? CAUCUS_ERROR : CAUCUS_WARN, nullptr,
               "%s at %s is unavailable: %s; retrying", outage->name, outage->url->text,
               error->message);
 }
@@ -18,7 +18,8 @@ void outage_begin(struct outage *outage, const struct caucus_error *error)
 void outage_end_at(struct outage *outage, const char *address)
 {
     if (outage->logged != CAUCUS_OK)
-        log_write(outage->log, CAUCUS_INFO, NULL, "connected to %s at %s", outage->name, address);
+        log_write(outage->log, CAUCUS_INFO, nullptr, "connected to %s at %s", outage->name,
+                  address);
     outage->logged = CAUCUS_OK;
     *outage->cause = '\0';
 }
@@ -34,8 +35,8 @@ void outage_note_refusal(struct outage *outage, const char *action, const char *
     if (outage->denied && g_str_equal(action, "subscribe"))
         g_hash_table_add(outage->denied, g_strdup(channel));
     if (log_quota_allows(&outage->refusals))
-        log_write(outage->log, CAUCUS_ERROR, NULL, "%s at %s refused to %s to %s: %s", outage->name,
-                  outage->url->text, action, channel, cause);
+        log_write(outage->log, CAUCUS_ERROR, nullptr, "%s at %s refused to %s to %s: %s",
+                  outage->name, outage->url->text, action, channel, cause);
 }
 
 void outage_describe(const struct outage *outage, struct survey *survey, bool ready, bool essential)
@@ -46,5 +47,5 @@ void outage_describe(const struct outage *outage, struct survey *survey, bool re
         ready = false;
     }
     survey_connection(survey, &(struct link_state){outage->name, outage->url->text,
-                                                   ready ? NULL : problem, essential});
+                                                   ready ? nullptr : problem, essential});
 }

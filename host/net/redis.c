@@ -28,7 +28,7 @@ struct redis {
 
     struct stream *stream;
     struct redis_parser *parser;
-    GString *output; /* NULL when empty */
+    GString *output; /* nullptr when empty */
     struct job flush;
     GQueue unanswered;
 };
@@ -82,7 +82,7 @@ void redis_send(struct redis *redis, struct redis_command command,
     *question = (struct question){.answered = answered, .context = context};
     list_append(&redis->unanswered, &question->link, question);
     if (!redis->output)
-        redis->output = g_string_new(NULL);
+        redis->output = g_string_new(nullptr);
     append_command(redis->output, &command);
     job_queue(redis->loop, &redis->flush);
 }
@@ -103,7 +103,7 @@ static void hang_up(struct redis *redis)
     if (redis->output)
         g_string_free(g_steal_pointer(&redis->output), TRUE);
     while (redis->unanswered.length)
-        answer(redis, NULL);
+        answer(redis, nullptr);
 }
 
 static void on_failed(void *context, const struct caucus_error *error)
@@ -116,7 +116,7 @@ static void on_failed(void *context, const struct caucus_error *error)
 
 static void ask(struct redis *redis, const char *name, const char *first, const char *second)
 {
-    redis_send(redis, (struct redis_command){.words = {name, first, second}}, NULL, NULL);
+    redis_send(redis, (struct redis_command){.words = {name, first, second}}, nullptr, nullptr);
 }
 
 static void greet(void *context)
@@ -127,10 +127,10 @@ static void greet(void *context)
     if (url->user && url->password)
         ask(redis, "AUTH", url->user, url->password);
     else if (url->user || url->password) /* a lone word is the password, as for redis-cli */
-        ask(redis, "AUTH", url->user ? url->user : url->password, NULL);
+        ask(redis, "AUTH", url->user ? url->user : url->password, nullptr);
     if (url->path && !g_str_equal(url->path, "0"))
-        ask(redis, "SELECT", url->path, NULL);
-    ask(redis, "PING", NULL, NULL);
+        ask(redis, "SELECT", url->path, nullptr);
+    ask(redis, "PING", nullptr, nullptr);
 }
 
 static bool check_greeting(struct redis *redis, const redisReply *reply, struct caucus_error *error)
@@ -199,7 +199,7 @@ static void on_timer(struct timer *timer)
     switch (redis->state) {
     case STATE_AWAY: dial(redis); break;
     case STATE_UP:
-        ask(redis, "PING", NULL, NULL);
+        ask(redis, "PING", nullptr, nullptr);
         enter(redis, STATE_PINGED, PATIENCE_SECONDS);
         break;
     case STATE_CONNECTING:
@@ -213,7 +213,7 @@ static void on_timer(struct timer *timer)
 
 SSL_CTX *redis_tls(const struct url *url, const char *ca_file)
 {
-    return g_str_equal(url->scheme, "rediss") ? tls_client_context(ca_file) : NULL;
+    return g_str_equal(url->scheme, "rediss") ? tls_client_context(ca_file) : nullptr;
 }
 
 struct redis *redis_new(struct loop *loop, const struct url *url, SSL_CTX *tls,

@@ -35,7 +35,7 @@ static void *create_array(const redisReadTask *task, element_count elements)
 {
     struct redis_parser *parser = task->privdata;
     parser->overlong = elements > MOST_ELEMENTS;
-    return parser->overlong ? NULL : parser->stock->createArray(task, elements);
+    return parser->overlong ? nullptr : parser->stock->createArray(task, elements);
 }
 
 struct redis_parser *redis_parser_new(size_t string_limit)

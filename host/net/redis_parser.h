@@ -10,7 +10,7 @@ struct redis_parser;
 /* A string longer than `string_limit` (8 KiB or more) is passed over, and a nil stands in its
  * place. */
 struct redis_parser *redis_parser_new(size_t string_limit);
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void redis_parser_free(struct redis_parser *parser);
 
 /* `reply` is borrowed. Returns false, with `error` set, to stop the parsing. */

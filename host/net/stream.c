@@ -8,7 +8,7 @@
 enum { READ_BYTES = 128 * 1024 };
 
 /* For each address but the last, which has as long as the owner allows. */
-static const double ADDRESS_SECONDS = 2;
+constexpr double ADDRESS_SECONDS = 2;
 
 /* libuv's handles and requests outlive a stream, so each is a block of its own, whose `data` is
  * cleared when the stream lets go of it. */
@@ -41,14 +41,13 @@ static void drop_socket(struct stream *stream)
 {
     if (!stream->tcp)
         return;
-    stream->tcp->data = NULL;
+    stream->tcp->data = nullptr;
     uv_close((uv_handle_t *)g_steal_pointer(&stream->tcp), free_handle);
 }
 
 /* A connection that cannot be written to fails on reading too, and is reported there. */
-static void on_written(uv_write_t *request, int status)
+static void on_written(uv_write_t *request, int)
 {
-    (void)status;
     g_string_free(request->data, TRUE);
     g_free(request);
 }
@@ -117,9 +116,8 @@ static bool read_records(struct stream *stream, size_t length, struct caucus_err
     return tls_can_go_on(stream, result, error);
 }
 
-static void lend_buffer(uv_handle_t *tcp, size_t suggested, uv_buf_t *buffer)
+static void lend_buffer(uv_handle_t *tcp, size_t, uv_buf_t *buffer)
 {
-    (void)suggested;
     struct stream *stream = tcp->data;
     *buffer = uv_buf_init(stream->buffer, READ_BYTES);
 }
@@ -198,7 +196,7 @@ static void on_lookup(uv_getaddrinfo_t *lookup, int status, struct addrinfo *add
         uv_freeaddrinfo(addresses);
         return;
     }
-    stream->lookup = NULL;
+    stream->lookup = nullptr;
     stream->status = status;
     stream->addresses = stream->untried = addresses;
     timer_start(stream->loop, &stream->give_up, 0);
@@ -222,7 +220,7 @@ struct stream *stream_open(struct loop *loop, const char *host, int port, SSL_CT
     stream->loop = loop;
     stream->listener = listener;
     stream->give_up.fire = try_next_address;
-    stream->tls = tls ? new_tls(tls, host) : NULL;
+    stream->tls = tls ? new_tls(tls, host) : nullptr;
     stream->lookup = g_new(uv_getaddrinfo_t, 1);
     stream->lookup->data = stream;
 
@@ -230,7 +228,7 @@ struct stream *stream_open(struct loop *loop, const char *host, int port, SSL_CT
     struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
     int status = uv_getaddrinfo(loop_uv(loop), stream->lookup, on_lookup, host, service, &hints);
     if (status < 0)
-        on_lookup(stream->lookup, status, NULL);
+        on_lookup(stream->lookup, status, nullptr);
     return stream;
 }
 
@@ -239,7 +237,7 @@ void stream_close(struct stream *stream)
     if (!stream)
         return;
     if (stream->lookup) {
-        stream->lookup->data = NULL;
+        stream->lookup->data = nullptr;
         uv_cancel((uv_req_t *)stream->lookup);
     }
     drop_socket(stream);

@@ -16,10 +16,10 @@ struct stream_listener {
     void *context;
 };
 
-/* Looks `host` up and tries each of its addresses. `tls` may be NULL. */
+/* Looks `host` up and tries each of its addresses. `tls` may be nullptr. */
 struct stream *stream_open(struct loop *loop, const char *host, int port, SSL_CTX *tls,
                            struct stream_listener listener);
 /* Takes `data`, which is not empty. Only once connected. */
 void stream_write(struct stream *stream, GString *data);
-/* No callback runs after this. Accepts NULL. */
+/* No callback runs after this. Accepts nullptr. */
 void stream_close(struct stream *stream);

@@ -2,9 +2,9 @@
 
 #include <openssl/err.h>
 
-void tls_init(void)
+void tls_init()
 {
-    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
 }
 
 X509_STORE *tls_load_trust(const char *ca_file)
@@ -24,7 +24,7 @@ SSL_CTX *tls_client_context(const char *ca_file)
     tls_init();
     SSL_CTX *context = SSL_CTX_new(TLS_client_method());
     SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
-    SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
+    SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nullptr);
     SSL_CTX_set_cert_store(context, tls_load_trust(ca_file));
     return context;
 }

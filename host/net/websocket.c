@@ -35,10 +35,9 @@ static ssize_t note_outcome(wslay_event_context_ptr frames, ssize_t count)
     return -1;
 }
 
-static ssize_t receive_bytes(wslay_event_context_ptr frames, uint8_t *bytes, size_t room, int flags,
+static ssize_t receive_bytes(wslay_event_context_ptr frames, uint8_t *bytes, size_t room, int,
                              void *context)
 {
-    (void)flags;
     struct websocket *socket = context;
     if (socket->inbox.length > 0 || wslay_event_get_queued_msg_count(frames) > MAX_QUEUED_FRAMES) {
         wslay_event_set_error(frames, WSLAY_ERR_WOULDBLOCK); /* enough for one turn */
@@ -60,10 +59,9 @@ static ssize_t send_bytes(wslay_event_context_ptr frames, const uint8_t *bytes, 
                         http_tunnel_send(&socket->tunnel, bytes, length, flags & WSLAY_MSG_MORE));
 }
 
-static void keep_message(wslay_event_context_ptr frames,
-                         const struct wslay_event_on_msg_recv_arg *message, void *context)
+static void keep_message(wslay_event_context_ptr, const struct wslay_event_on_msg_recv_arg *message,
+                         void *context)
 {
-    (void)frames;
     struct websocket *socket = context;
     if (!wslay_is_ctrl_frame(message->opcode))
         g_queue_push_tail(&socket->inbox, g_bytes_new(message->msg, message->msg_length));
@@ -71,9 +69,8 @@ static void keep_message(wslay_event_context_ptr frames,
 
 /* Taking turns */
 
-static void on_ready(uv_poll_t *poll, int status, int events)
+static void on_ready(uv_poll_t *poll, int, int)
 {
-    (void)status, (void)events;
     struct websocket *socket = poll->data;
     job_queue(socket->loop, &socket->turn);
 }
@@ -101,7 +98,7 @@ static void take_turn(struct job *job)
     g_autoptr(GBytes) message = g_queue_pop_head(&socket->inbox);
     if (message) {
         job_queue(socket->loop, job);
-        socket->listener.message(socket->listener.context, g_bytes_get_data(message, NULL),
+        socket->listener.message(socket->listener.context, g_bytes_get_data(message, nullptr),
                                  g_bytes_get_size(message));
     } else if (!alive) {
         socket->listener.ended(socket->listener.context);
@@ -140,7 +137,7 @@ void websocket_close(struct websocket *socket)
         release((uv_handle_t *)&socket->poll);
     } else if (socket->state == OPEN) {
         wslay_event_send(socket->frames); /* a close frame would overtake what is queued */
-        wslay_event_queue_close(socket->frames, WSLAY_CODE_NORMAL_CLOSURE, NULL, 0);
+        wslay_event_queue_close(socket->frames, WSLAY_CODE_NORMAL_CLOSURE, nullptr, 0);
         wslay_event_send(socket->frames);
         uv_close((uv_handle_t *)&socket->poll, release);
         if (socket->outlet)
@@ -180,7 +177,7 @@ bool websocket_requested(const struct http_exchange *exchange)
 /* RFC 6455, section 4.2.2. The caller frees it. */
 static char *acceptance_of(const char *key)
 {
-    g_autofree char *salted = g_strconcat(key, "258EAFA5-E914-47DA-95CA-C5AB0DC85B11", NULL);
+    g_autofree char *salted = g_strconcat(key, "258EAFA5-E914-47DA-95CA-C5AB0DC85B11", nullptr);
     unsigned char digest[SHA_DIGEST_LENGTH];
     SHA1((const unsigned char *)salted, strlen(salted), digest);
     return g_base64_encode(digest, sizeof digest);
@@ -194,7 +191,7 @@ struct websocket *websocket_accept(struct loop *loop, struct http_exchange *exch
         g_strcmp0(http_exchange_header(exchange, "Sec-WebSocket-Version"), "13") != 0) {
         http_refuse_with(exchange, 400, "A WebSocket needs GET, Sec-WebSocket-Key and version 13.",
                          "Sec-WebSocket-Version", "13"); /* RFC 6455, section 4.4 */
-        return NULL;
+        return nullptr;
     }
     struct websocket *socket = g_new(struct websocket, 1);
     *socket =
@@ -206,7 +203,7 @@ struct websocket *websocket_accept(struct loop *loop, struct http_exchange *exch
     wslay_event_config_set_max_recv_msg_length(socket->frames, max_message);
 
     g_autofree char *acceptance = acceptance_of(key);
-    const char *headers[] = {"Upgrade", "websocket", "Sec-WebSocket-Accept", acceptance, NULL};
+    const char *headers[] = {"Upgrade", "websocket", "Sec-WebSocket-Accept", acceptance, nullptr};
     http_upgrade(exchange, headers, on_upgraded, socket);
     return socket;
 }

@@ -14,8 +14,8 @@ struct websocket_listener {
 };
 
 bool websocket_requested(const struct http_exchange *exchange);
-/* Answers the exchange: with a refusal, and NULL, if the handshake is wrong. A message longer than
- * `max_message` ends the connection. */
+/* Answers the exchange: with a refusal, and nullptr, if the handshake is wrong. A message longer
+ * than `max_message` ends the connection. */
 struct websocket *websocket_accept(struct loop *loop, struct http_exchange *exchange,
                                    size_t max_message, const struct websocket_listener *listener);
 /* Queues a copy of `text`, which is UTF-8. */

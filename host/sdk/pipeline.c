@@ -14,7 +14,7 @@ struct pipeline {
 
 static void end(struct pipeline *pipeline, bool finished)
 {
-    pipeline->done(pipeline->context, finished ? pipeline->results : NULL);
+    pipeline->done(pipeline->context, finished ? pipeline->results : nullptr);
     json_decref(pipeline->origin);
     json_decref(pipeline->tasks);
     json_decref(pipeline->results);
@@ -27,7 +27,7 @@ static json_t *id_of(const json_t *task)
 {
     json_t *id = json_object_get(task, "task_id");
     id = json_string_length(id) > 0 || json_is_integer(id) ? id : json_object_get(task, "id");
-    return json_string_length(id) > 0 || json_is_integer(id) ? id : NULL;
+    return json_string_length(id) > 0 || json_is_integer(id) ? id : nullptr;
 }
 
 /* Gives the task every field that a handler may read. */

@@ -3,7 +3,7 @@
 
 #include "core/agent.h"
 
-/* `results` is an array, borrowed, or NULL if the agent was cut short. */
+/* `results` is an array, borrowed, or nullptr if the agent was cut short. */
 typedef void pipeline_done(void *context, json_t *results);
 
 /* `text` may be anything. With a `problem`, no handler is called, and that is the result. `done`

@@ -7,7 +7,7 @@
 
 extern const struct capability sdk_capability;
 
-/* The agent's record, if it has been fetched; else NULL. Borrowed. */
+/* The agent's record, if it has been fetched; else nullptr. Borrowed. */
 json_t *subject_known(struct agent *agent);
 
 struct subject_request;

@@ -4,7 +4,7 @@
 #include "net/http.h"
 #include "sdk/sdk.h"
 
-static const double REQUEST_SECONDS = 30;
+constexpr double REQUEST_SECONDS = 30;
 
 struct subject_request {
     struct agent *agent;
@@ -14,9 +14,8 @@ struct subject_request {
 };
 
 /* An object, which holds the record as "data". */
-static void *create_cache(void *agent)
+static void *create_cache(void *)
 {
-    (void)agent;
     return json_object();
 }
 
@@ -37,21 +36,21 @@ static void on_response(void *context, const struct http_response *response)
 {
     g_autofree struct subject_request *request = context;
     if (response->error) {
-        request->done(request->context, NULL, response->error);
+        request->done(request->context, nullptr, response->error);
         return;
     }
-    json_auto_t *body = json_parse(response->body, response->body_length, NULL);
+    json_auto_t *body = json_parse(response->body, response->body_length, nullptr);
     json_t *subject = json_object_get(body, "data");
     if (json_is_true(json_object_get(body, "success")) && json_is_object(subject)) {
         json_object_set(agent_part(request->agent, &cache_type), "data", subject);
-        request->done(request->context, subject, NULL);
+        request->done(request->context, subject, nullptr);
         return;
     }
     struct caucus_error error;
     const char *reason = json_text_at(body, "error");
     fail(&error, CAUCUS_REFUSED, "HTTP %d: %s", response->status,
          reason ? reason : "no subject in the reply");
-    request->done(request->context, NULL, &error);
+    request->done(request->context, nullptr, &error);
 }
 
 struct subject_request *subject_fetch(struct agent *agent,
@@ -59,8 +58,8 @@ struct subject_request *subject_fetch(struct agent *agent,
                                                    const struct caucus_error *error),
                                       void *context)
 {
-    g_autofree char *id = g_uri_escape_string(agent->id, NULL, FALSE);
-    g_autofree char *path = g_strconcat("/api/subjects/", id, NULL);
+    g_autofree char *id = g_uri_escape_string(agent->id, nullptr, FALSE);
+    g_autofree char *path = g_strconcat("/api/subjects/", id, nullptr);
     struct http_request get = {
         .server = agent->worker->config->subject_db_url, .url = path, .timeout = REQUEST_SECONDS};
     struct subject_request *request = g_new(struct subject_request, 1);

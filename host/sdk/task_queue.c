@@ -16,9 +16,8 @@ enum { MOST_STARTS = 5 };
 
 /* For Redis's own Lua. The keys are the agent's list, the count of its task's starts, and a third.
  */
-static const char BEGIN[] =
-    "local task = redis.call('LINDEX', KEYS[1], -1) "
-    "return task and {redis.call('INCR', KEYS[2]), redis.sha1hex(task), task}";
+constexpr char BEGIN[] = "local task = redis.call('LINDEX', KEYS[1], -1) "
+                         "return task and {redis.call('INCR', KEYS[2]), redis.sha1hex(task), task}";
 #define IS_HELD                                                                                    \
     "local task = redis.call('LINDEX', KEYS[1], -1) "                                              \
     "local held = task and redis.sha1hex(task) == ARGV[1] "
@@ -26,12 +25,12 @@ static const char BEGIN[] =
     "for result in ARGV[2]:gmatch('[^\\n]+') do redis.call('LPUSH', KEYS[3], result) end "         \
     "if held then redis.call('RPOP', KEYS[1]) redis.call('DEL', KEYS[2]) end"
 /* Safe to repeat, since it names the task. */
-static const char REPORT[] = IS_HELD "if not held then return end " PUSH_RESULTS;
+constexpr char REPORT[] = IS_HELD "if not held then return end " PUSH_RESULTS;
 /* For a Redis that may have come back without the task. Not safe to repeat. */
-static const char REPORT_REGARDLESS[] = IS_HELD PUSH_RESULTS;
-static const char GIVE_BACK[] = "for _, task in ipairs(redis.call('LRANGE', KEYS[1], 0, -1)) do "
-                                "redis.call('RPUSH', KEYS[3], task) end "
-                                "redis.call('DEL', KEYS[1], KEYS[2])";
+constexpr char REPORT_REGARDLESS[] = IS_HELD PUSH_RESULTS;
+constexpr char GIVE_BACK[] = "for _, task in ipairs(redis.call('LRANGE', KEYS[1], 0, -1)) do "
+                             "redis.call('RPUSH', KEYS[3], task) end "
+                             "redis.call('DEL', KEYS[1], KEYS[2])";
 
 /* A worker's two connections. One blocks on the queue, for the idle agent that is first in line. */
 struct site {
@@ -127,7 +126,7 @@ static void on_down(void *context, const struct caucus_error *error)
 static struct redis *connect_site(struct site *site)
 {
     return redis_new(site->worker->loop, site->outage.url, site->tls,
-                     (struct redis_listener){on_up, on_down, NULL, site});
+                     (struct redis_listener){on_up, on_down, nullptr, site});
 }
 
 static void leave_line(struct taker *taker)
@@ -136,7 +135,7 @@ static void leave_line(struct taker *taker)
     list_remove(&site->idle, &taker->idle_link);
     if (site->served != taker)
         return;
-    site->served = NULL; /* only hanging up ends the wait */
+    site->served = nullptr; /* only hanging up ends the wait */
     redis_free(site->blocking);
     site->blocking = connect_site(site);
 }
@@ -149,7 +148,7 @@ static void on_answer(void *context, const redisReply *reply)
     struct taker *taker = question->taker;
     if (!taker)
         return;
-    taker->question = NULL;
+    taker->question = nullptr;
     taker->in_doubt |= !reply;
     if (reply && reply->type == REDIS_REPLY_ERROR)
         note_refusal(taker, reply->str);
@@ -177,7 +176,7 @@ static void on_results(void *context, json_t *results)
         step(taker);
         return;
     }
-    GString *lines = g_string_new(NULL);
+    GString *lines = g_string_new(nullptr);
     for (size_t i = 0; i < json_array_size(results); i++) {
         const json_t *result = json_array_get(results, i);
         bool failed = json_is_true(json_object_get(result, "is_error"));
@@ -200,7 +199,7 @@ static void on_begun(struct taker *taker, const redisReply *reply)
         return;
     }
     const redisReply *task = reply->element[2];
-    const char *problem = NULL;
+    const char *problem = nullptr;
     if (!task->str)
         problem = "the task is too large";
     else if (reply->element[0]->integer > MOST_STARTS)
@@ -211,17 +210,15 @@ static void on_begun(struct taker *taker, const redisReply *reply)
     pipeline_run(taker->agent, task->str, task->len, problem, on_results, taker);
 }
 
-static void on_reported(struct taker *taker, const redisReply *reply)
+static void on_reported(struct taker *taker, const redisReply *)
 {
-    (void)reply;
     taker->refusals = 0;
     g_clear_pointer(&taker->task, g_free);
     g_clear_pointer(&taker->report, g_bytes_unref);
 }
 
-static void on_given_back(struct taker *taker, const redisReply *reply)
+static void on_given_back(struct taker *taker, const redisReply *)
 {
-    (void)reply;
     taker->may_hold = false;
 }
 
@@ -282,8 +279,8 @@ static void *create_taker(void *owner)
     struct taker *taker = g_new(struct taker, 1);
     *taker = (struct taker){.agent = agent,
                             .site = worker_part(agent->worker, &site_type),
-                            .list = g_strconcat(queue, ":taken:", agent->id, NULL),
-                            .starts = g_strconcat(queue, ":starts:", agent->id, NULL),
+                            .list = g_strconcat(queue, ":taken:", agent->id, nullptr),
+                            .starts = g_strconcat(queue, ":starts:", agent->id, nullptr),
                             .pause.fire = on_pause_over};
     list_append(&taker->site->takers, &taker->link, taker);
     return taker;
@@ -296,7 +293,7 @@ static void destroy_taker(void *part)
     list_remove(&taker->site->takers, &taker->link);
     timer_stop(taker->site->worker->loop, &taker->pause);
     if (taker->question)
-        taker->question->taker = NULL;
+        taker->question->taker = nullptr;
     g_clear_pointer(&taker->report, g_bytes_unref);
     g_free(taker->task);
     g_free(taker->list);
@@ -362,7 +359,7 @@ static void describe_agent(struct agent *agent, struct survey *survey)
 }
 
 const struct capability sdk_capability = {
-    .handlers = (const char *const[]){"on_preprocess", "on_data", NULL},
+    .handlers = (const char *const[]){"on_preprocess", "on_data", nullptr},
     .admit = admit,
     .accept = review,
     .stop = review,

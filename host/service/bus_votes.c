@@ -23,7 +23,7 @@ void bus_votes_dropped(void *service, size_t count, const char *reason)
 {
     struct service *owner = service;
     owner->counts.drops += count;
-    log_warn_sparingly(owner->log, &owner->junk, NULL, "dropped %zu vote%s from NATS: %s", count,
+    log_warn_sparingly(owner->log, &owner->junk, nullptr, "dropped %zu vote%s from NATS: %s", count,
                        count == 1 ? "" : "s", reason);
 }
 
@@ -63,22 +63,21 @@ static json_t *unseal(const struct tokens *tokens, const json_t *envelope,
 {
     const char *text = json_text_at(envelope, "vote");
     const char *signature = json_text_at(envelope, "signature");
-    json_auto_t *body = text ? json_parse(text, strlen(text), NULL) : NULL;
+    json_auto_t *body = text ? json_parse(text, strlen(text), nullptr) : nullptr;
     const char *voter = json_text_at(body, "submitter_subject_id");
     if (voter && signature && tokens_signed(tokens, voter, text, signature))
         return json_incref(body);
     fail(error, CAUCUS_REFUSED,
          "with --tokens it must be {\"vote\", \"signature\"}, signed with its voter's token");
-    return NULL;
+    return nullptr;
 }
 
-void bus_votes_receive(void *service, const char *channel, const char *data, size_t length)
+void bus_votes_receive(void *service, const char *, const char *data, size_t length)
 {
-    (void)channel;
     struct service *owner = service;
     struct caucus_error why = {CAUCUS_OVERLOADED, "the service is stopping, or too many wait"};
     bool room = !owner->stopping && owner->bus_vote_bytes < MAX_WAITING_BYTES;
-    json_auto_t *message = room ? json_parse(data, length, &why) : NULL;
+    json_auto_t *message = room ? json_parse(data, length, &why) : nullptr;
     json_t *body =
         message && owner->tokens ? unseal(owner->tokens, message, &why) : json_incref(message);
     if (!body) {

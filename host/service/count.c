@@ -63,7 +63,7 @@ static void give_up(struct count *count, const struct caucus_error *error, const
     finish(count);
 }
 
-/* `reason` says why there was no count, or is NULL. */
+/* `reason` says why there was no count, or is nullptr. */
 static void write_report(struct count *count, json_t *payload, const char *reason)
 {
     struct count_outcome *outcome = &count->outcome;
@@ -78,18 +78,18 @@ static void write_report(struct count *count, json_t *payload, const char *reaso
     finish(count);
 }
 
-/* NULL if the hook's answer has none. Lua spells an empty list as an empty object. */
+/* nullptr if the hook's answer has none. Lua spells an empty list as an empty object. */
 static json_t *winners_in(const json_t *output)
 {
     json_t *winner = json_object_get(output, "winner"), *list = json_object_get(output, "winners");
     if (winner && !json_is_null(winner))
-        return json_is_string(winner) ? json_pack("[O]", winner) : NULL;
-    if (list ? json_is_object(list) && json_object_size(list) == 0 : winner != NULL)
+        return json_is_string(winner) ? json_pack("[O]", winner) : nullptr;
+    if (list ? json_is_object(list) && json_object_size(list) == 0 : winner != nullptr)
         return json_array();
     for (size_t i = 0; i < json_array_size(list); i++)
         if (!json_is_string(json_array_get(list, i)))
-            return NULL;
-    return json_is_array(list) ? json_incref(list) : NULL;
+            return nullptr;
+    return json_is_array(list) ? json_incref(list) : nullptr;
 }
 
 static void call_hook(struct count *count, enum hook_kind kind);
@@ -109,7 +109,7 @@ static void on_hook_done(void *context, const struct call_result *result)
     }
     json_object_set(count->outputs, output_names[request->kind], result->value);
     if (request->kind == HOOK_AWARD) {
-        write_report(count, result->value, NULL);
+        write_report(count, result->value, nullptr);
         return;
     }
     json_decref(request->winners);
@@ -120,7 +120,7 @@ static void on_hook_done(void *context, const struct call_result *result)
     if (request->winners)
         call_hook(count, tied ? HOOK_BREAK_TIE : HOOK_AWARD);
     else
-        give_up(count, &no_winners, NULL);
+        give_up(count, &no_winners, nullptr);
 }
 
 static void call_hook(struct count *count, enum hook_kind kind)
@@ -128,7 +128,7 @@ static void call_hook(struct count *count, enum hook_kind kind)
     struct caucus_error why;
     count->request.kind = kind;
     if (!hook_call(count->counter, count->sources, &count->request, on_hook_done, count, &why))
-        give_up(count, &why, NULL);
+        give_up(count, &why, nullptr);
 }
 
 static void count_votes(void *data)
@@ -156,7 +156,7 @@ static void count_votes(void *data)
 static void read_votes(struct chore *chore, struct database *database)
 {
     struct count *count = OWNER(chore, struct count, reading);
-    count->request.election = records_election(database, count->task_id, NULL);
+    count->request.election = records_election(database, count->task_id, nullptr);
     count->votes = records_counted_votes(database, count->task_id);
 }
 
@@ -192,5 +192,5 @@ struct count *count_begin(const struct task *task,
 void count_abandon(struct count *count)
 {
     if (count)
-        count->done = NULL;
+        count->done = nullptr;
 }

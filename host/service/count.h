@@ -9,7 +9,7 @@ struct count;
 
 /* Lasts until the callback returns, which may steal the strings. */
 struct count_outcome {
-    char *report; /* less its votes; NULL if a hook or the storage failed */
+    char *report; /* less its votes; nullptr if a hook or the storage failed */
     struct timestamp evaluated_at;
     struct letter letter;
     enum hook_kind failed; /* HOOK_KINDS if no hook did */
@@ -20,5 +20,5 @@ struct count_outcome {
 struct count *count_begin(const struct task *task,
                           void (*done)(void *context, struct count_outcome *outcome),
                           void *context);
-/* Before `done` has run, which then it never does. Accepts NULL. */
+/* Before `done` has run, which then it never does. Accepts nullptr. */
 void count_abandon(struct count *count);

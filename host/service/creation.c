@@ -26,7 +26,7 @@ struct creation {
     enum { CREATED, REPEATED, KEY_REUSED } outcome;
 };
 
-static struct task_id random_id(void)
+static struct task_id random_id()
 {
     struct task_id id;
     g_snprintf(id.text, sizeof id.text, "task_%08x", g_random_int());
@@ -42,11 +42,11 @@ static struct task_id unused_id(struct service *service)
         id = random_id();
     while (database_number(
         database, database_query(database, "SELECT 1 FROM tasks WHERE id = ?", "t", id.text)));
-    database_failed(database, NULL);
+    database_failed(database, nullptr);
     return id;
 }
 
-/* NULL once it has refused. */
+/* nullptr once it has refused. */
 static json_t *admit(struct service *service, const json_t *payload, const char *id,
                      const struct asker *asker)
 {
@@ -61,7 +61,7 @@ static json_t *admit(struct service *service, const json_t *payload, const char 
         return json_incref(election);
     else
         asker_refuse(asker, STATUS_REFUSED, "%s", why.message);
-    return NULL;
+    return nullptr;
 }
 
 void creation_preview(struct service *service, const json_t *payload, struct asker asker)
@@ -92,7 +92,7 @@ static bool find_earlier(struct creation *creation, struct database *database)
 
 static char *text_of(const json_t *value)
 {
-    return value ? json_to_text(value) : NULL;
+    return value ? json_to_text(value) : nullptr;
 }
 
 static void write_task(struct chore *chore, struct database *database)
@@ -133,7 +133,7 @@ static void free_creation(struct creation *creation)
 static void set_going(const struct creation *creation)
 {
     struct service *service = creation->service;
-    log_write(service->log, CAUCUS_INFO, NULL, "%s is %s", creation->id.text,
+    log_write(service->log, CAUCUS_INFO, nullptr, "%s is %s", creation->id.text,
               creation->invitation.message ? "started" : "scheduled");
     service->counts.created++;
     record_task(service, creation->election, creation->id.text);
@@ -177,8 +177,8 @@ static void plan(struct creation *creation, json_t *election)
     creation->report = json_incref(json_object_get(task, "report_json"));
     json_object_del(task, "report_json");
     struct terms terms;
-    terms_read(task, &terms, NULL);
-    creation->readers = terms.voters ? election_members(election, true) : NULL;
+    terms_read(task, &terms, nullptr);
+    creation->readers = terms.voters ? election_members(election, true) : nullptr;
     if (terms.start > clock_wall() || hook_id(election, HOOK_INVITE)) {
         creation->election = json_incref(election);
         creation->due = terms.start;
@@ -198,11 +198,11 @@ static bool is_repeat(struct creation *creation, const json_t *payload, const ch
         creator = json_text_at(json_object_get(payload, "social_task"), "created_by_subject_id");
     if (!creator)
         return false;
-    creation->retry_key = g_strconcat(creator, "\n", retry_key, NULL);
+    creation->retry_key = g_strconcat(creator, "\n", retry_key, nullptr);
     creation->fingerprint = fingerprint_of(payload);
     struct database *database = storage_peek(creation->service->storage);
     bool found = find_earlier(creation, database);
-    database_failed(database, NULL); /* the writer looks again */
+    database_failed(database, nullptr); /* the writer looks again */
     return found;
 }
 
@@ -217,7 +217,7 @@ void service_create_task(struct service *service, const json_t *payload, const c
     *creation =
         (struct creation){{.work = write_task, .done = on_written}, service, .asker = asker};
     if (retry_key && is_repeat(creation, payload, retry_key)) {
-        on_written(&creation->chore, NULL);
+        on_written(&creation->chore, nullptr);
         return;
     }
     creation->id = unused_id(service);

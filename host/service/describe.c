@@ -8,7 +8,7 @@
 #include "service/task.h"
 #include "tally/summary.h"
 
-static const char SECTION[] = "Elections";
+constexpr char SECTION[] = "Elections";
 
 void record_task(struct service *service, const json_t *election, const char *task_id)
 {
@@ -25,7 +25,7 @@ void record_completion(struct service *service, const char *task_id, const char 
     service->counts.completed++;
     if (!history_kept(service->worker))
         return;
-    json_auto_t *parsed = json_parse(report, strlen(report), NULL);
+    json_auto_t *parsed = json_parse(report, strlen(report), nullptr);
     history_note(service->worker, SECTION, task_id, report_summary(parsed));
 }
 
@@ -40,12 +40,12 @@ static void describe_counts(const struct service *service, struct survey *survey
     static const struct metric to_store = {"caucus_service_ballot_seconds",
                                            .help = "From a ballot's arrival to its commit"};
     const struct service_counts *counts = &service->counts;
-    survey_counter(survey, &created, NULL, counts->created);
-    survey_counter(survey, &completed, NULL, counts->completed);
+    survey_counter(survey, &created, nullptr, counts->created);
+    survey_counter(survey, &completed, nullptr, counts->completed);
     survey_counter(survey, &ballots, "qualified", counts->qualified);
     survey_counter(survey, &ballots, "disqualified", counts->disqualified);
     survey_counter(survey, &ballots, "refused", counts->refused);
-    survey_gauge(survey, &checking, NULL, service->ballots.length);
+    survey_gauge(survey, &checking, nullptr, service->ballots.length);
     survey_counter(survey, &metric_handler_failures, "hook", counts->hook_failures);
     survey_counter(survey, &metric_drops, "vote", counts->drops);
     survey_histogram(survey, &to_store, &counts->to_store);
@@ -74,7 +74,7 @@ static void describe_tasks(const struct service *service, struct survey *survey)
 {
     GHashTableIter tasks;
     g_hash_table_iter_init(&tasks, service->tasks);
-    for (void *task; g_hash_table_iter_next(&tasks, NULL, &task);)
+    for (void *task; g_hash_table_iter_next(&tasks, nullptr, &task);)
         if (((const struct task *)task)->status != TASK_COMPLETE)
             describe_task(task, survey);
 }

@@ -16,8 +16,8 @@ enum test { EQ, NE, GT, GTE, LT, LTE, IN, NIN, EXISTS, OPERATORS };
 static const struct {
     const char *name, *sql;
 } operators[OPERATORS] = {
-    {"$eq", "="},   {"$ne", "IS NOT"}, {"$gt", ">"},   {"$gte", ">="},    {"$lt", "<"},
-    {"$lte", "<="}, {"$in", "IN"},     {"$nin", NULL}, {"$exists", NULL},
+    {"$eq", "="},   {"$ne", "IS NOT"}, {"$gt", ">"},      {"$gte", ">="},       {"$lt", "<"},
+    {"$lte", "<="}, {"$in", "IN"},     {"$nin", nullptr}, {"$exists", nullptr},
 };
 
 static enum test operator_named(const char *name)
@@ -106,7 +106,7 @@ static bool check_filter(json_t *filter, int depth, struct weight *weight,
 
 bool filter_check(json_t *filter, struct caucus_error *error)
 {
-    struct weight weight = {0};
+    struct weight weight = {};
     return check_filter(filter, 0, &weight, error) &&
            ((weight.tests <= MAX_TESTS && weight.values <= MAX_VALUES) ||
             fail(error, CAUCUS_INVALID, "a filter may have %d parts and list %d values", MAX_TESTS,
@@ -124,7 +124,7 @@ static int compare_numbers(const json_t *a, const json_t *b)
            (json_number_value(a) < json_number_value(b));
 }
 
-/* `value` is NULL for a field that is absent, which equals null. */
+/* `value` is nullptr for a field that is absent, which equals null. */
 static bool equal(const json_t *value, const json_t *operand)
 {
     if (json_is_number(value) && json_is_number(operand))
@@ -147,7 +147,7 @@ static bool ordered(const json_t *value, enum test which, const json_t *operand)
 static bool passes(const json_t *value, enum test which, const json_t *operand)
 {
     if (which == EXISTS)
-        return value != NULL;
+        return value != nullptr;
     if (which != IN)
         return which == EQ ? equal(value, operand) : ordered(value, which, operand);
     for (size_t i = 0; i < json_array_size(operand); i++)
@@ -156,8 +156,8 @@ static bool passes(const json_t *value, enum test which, const json_t *operand)
     return false;
 }
 
-/* Whether anything at the dotted `path`, which is NULL at its end, passes. A list stands for itself
- * and for each of its items. */
+/* Whether anything at the dotted `path`, which is nullptr at its end, passes. A list stands for
+ * itself and for each of its items. */
 static bool any_passes(const json_t *value, const char *path, enum test which,
                        const json_t *operand)
 {
@@ -170,11 +170,11 @@ static bool any_passes(const json_t *value, const char *path, enum test which,
     if (!path)
         return passes(value, which, operand);
     size_t length = strcspn(path, ".");
-    const char *rest = path[length] ? path + length + 1 : NULL;
+    const char *rest = path[length] ? path + length + 1 : nullptr;
     if (!json_is_array(value))
         return any_passes(json_object_getn(value, path, length), rest, which, operand);
     return length > 0 && strspn(path, "0123456789") == length &&
-           any_passes(json_array_get(value, g_ascii_strtoull(path, NULL, 10)), rest, which,
+           any_passes(json_array_get(value, g_ascii_strtoull(path, nullptr, 10)), rest, which,
                       operand);
 }
 

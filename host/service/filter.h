@@ -11,5 +11,5 @@ bool filter_check(json_t *filter, struct caucus_error *error);
 bool filter_matches(json_t *filter, json_t *document);
 
 /* Appends an SQL condition that every matching document meets, and returns whether no other does.
- * `columns` is path, column, path, column, ..., NULL, for fields that are strings or absent. */
+ * `columns` is path, column, path, column, ..., nullptr, for fields that are strings or absent. */
 bool filter_to_sql(json_t *filter, const char *const *columns, GString *sql);

@@ -25,7 +25,7 @@ static const char *const expectations[] = {
     [ID_LIST] = "a list of ids: strings of 1 to 255 bytes with no control characters",
     [ID_MAP] = "an object with one or more ids as keys: 1 to 255 bytes with no control characters",
 };
-G_STATIC_ASSERT(MAX_ID_BYTES == 255);
+static_assert(MAX_ID_BYTES == 255);
 
 /* A table of them ends with a zeroed entry. */
 struct field {
@@ -50,7 +50,7 @@ static const struct field task_fields[] = {
     {"status", CHOICE, .optional = true, .choices = {"scheduled", "started"}},
     {"report", OBJECT, "report_json", .optional = true},
     {"enable_live_streaming", BOOLEAN, .optional = true},
-    {0},
+    {},
 };
 
 static const struct field subject_fields[] = {
@@ -60,7 +60,7 @@ static const struct field subject_fields[] = {
     {"voting_metadata", OBJECT, .stored = "voting_option_metadata_map"},
     {"supported_protocols", .kind = LIST},
     {"voting_request", OBJECT, .stored = "voting_message_request_creator"},
-    {0},
+    {},
 };
 
 static const struct field evaluation_fields[] = {
@@ -70,7 +70,7 @@ static const struct field evaluation_fields[] = {
     {"evaluation", OBJECT, .stored = "choice_evaluation"},
     {"tie_breaker", .kind = OBJECT},
     {"post_award", OBJECT, .stored = "post_awarding"},
-    {0},
+    {},
 };
 
 /* The other two keys of a vote are the service's to fill in. */
@@ -79,7 +79,7 @@ static const struct field vote_fields[] = {
     {"social_task_id", .kind = TEXT},
     {"submitter_subject_id", .kind = ID},
     {"vote_data", .kind = OBJECT},
-    {0},
+    {},
 };
 
 static bool is_id(const char *text, size_t length)
@@ -103,10 +103,10 @@ static bool holds_only_ids(json_t *value)
 
 static json_t *kept_if(bool fits, json_t *value)
 {
-    return fits ? json_incref(value) : NULL;
+    return fits ? json_incref(value) : nullptr;
 }
 
-/* NULL if `value` is not of the field's kind. */
+/* nullptr if `value` is not of the field's kind. */
 static json_t *stored_value(const struct field *field, json_t *value)
 {
     const char *text = json_string_value(value);
@@ -115,7 +115,7 @@ static json_t *stored_value(const struct field *field, json_t *value)
     case TEXT: return kept_if(text, value);
     case ID: return kept_if(is_id(text, json_string_length(value)), value);
     case TIME:
-        return text && clock_parse(text, &time) ? json_string(clock_format(time).text) : NULL;
+        return text && clock_parse(text, &time) ? json_string(clock_format(time).text) : nullptr;
     case NUMBER: return kept_if(json_is_number(value), value);
     case BOOLEAN: return kept_if(json_is_boolean(value), value);
     case OBJECT: return kept_if(json_is_object(value), value);
@@ -127,7 +127,7 @@ static json_t *stored_value(const struct field *field, json_t *value)
             if (g_ascii_strcasecmp(text, field->choices[i]) == 0)
                 return json_string(field->choices[i]);
     }
-    return NULL;
+    return nullptr;
 }
 
 /* Unknown keys are dropped, as upstream does. But a task must not start at once because its
@@ -136,7 +136,8 @@ static bool check_absence(const struct field *field, json_t *given, struct caucu
 {
     for (void *at = json_object_iter(given); at; at = json_object_iter_next(given, at)) {
         const char *key = json_object_iter_key(at);
-        if (strcmp(key, field->key) != 0 && text_closest(key, (const char *[]){field->key, NULL}))
+        if (strcmp(key, field->key) != 0 &&
+            text_closest(key, (const char *[]){field->key, nullptr}))
             return fail(error, CAUCUS_INVALID, "%s is unknown; did you mean %s?", key, field->key);
     }
     return field->optional || fail(error, CAUCUS_INVALID, "%s is missing", field->key);
@@ -204,7 +205,7 @@ json_t *form_election(const json_t *payload, const char *task_id, struct caucus_
         !copy_part(payload, "subject_spec", subject_fields, subject, error) ||
         !copy_part(payload, "evaluation_spec", evaluation_fields, evaluation, error) ||
         !schedule(task, error))
-        return NULL;
+        return nullptr;
     return json_pack("{s:O, s:O, s:O}", "task", task, "subject_spec", subject, "evaluation_spec",
                      evaluation);
 }
@@ -214,17 +215,17 @@ json_t *form_vote(const json_t *body, struct caucus_error *error)
     json_auto_t *vote = json_object();
     if (!json_is_object(body)) {
         fail(error, CAUCUS_INVALID, "a vote must be an object");
-        return NULL;
+        return nullptr;
     }
     if (!copy_fields(vote_fields, body, vote, error))
-        return NULL;
+        return nullptr;
     json_object_set_new(vote, "submission_time", json_string(clock_format(clock_wall()).text));
     json_object_set_new(vote, "qualified", json_false());
     json_t *given = (json_t *)body; /* iterating only reads */
     for (void *at = json_object_iter(given); at; at = json_object_iter_next(given, at)) {
         if (!json_object_get(vote, json_object_iter_key(at))) {
             fail(error, CAUCUS_INVALID, "%s is not a field of a vote", json_object_iter_key(at));
-            return NULL;
+            return nullptr;
         }
     }
     return json_incref(vote);

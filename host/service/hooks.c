@@ -15,13 +15,13 @@
 
 #define STOCK_FOLDER "rules/"
 
-static const double SERVICE_SECONDS = 30;
+constexpr double SERVICE_SECONDS = 30;
 
 /* The limits on time and memory are meant for mistakes, so they grow with the votes. */
-static const double SECONDS_PER_BYTE = 1.0 / MEBIBYTE;
+constexpr double SECONDS_PER_BYTE = 1.0 / MEBIBYTE;
 enum { MEMORY_PER_BYTE = 40 }; /* what the costliest JSON, lists in lists, takes in a script */
 
-static const char *const functions[] = {"invite", "check", "count", "break_tie", "award", NULL};
+static const char *const functions[] = {"invite", "check", "count", "break_tie", "award", nullptr};
 
 static const struct {
     const char *part, *stored, *sent;
@@ -70,7 +70,7 @@ static void *create(void *owner)
 {
     struct worker *worker = owner;
     struct hooks *hooks = g_new0(struct hooks, 1);
-    hooks->agents = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    hooks->agents = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr);
     hooks->client = http_client_new(worker->loop, worker->config);
     return hooks;
 }
@@ -106,7 +106,7 @@ const char *hook_id(const json_t *election, enum hook_kind kind)
     const char *mode = json_text_at(spec, "mode");
     if (g_strcmp0(mode, "function") == 0)
         return json_text_at(spec, "function_id");
-    return g_strcmp0(mode, "dsl") == 0 ? json_text_at(spec, "workflow_id") : NULL;
+    return g_strcmp0(mode, "dsl") == 0 ? json_text_at(spec, "workflow_id") : nullptr;
 }
 
 char *hook_name(const char *id)
@@ -144,24 +144,24 @@ static bool try_operators(struct worker *worker, const struct hook_sources *sour
 {
     hook->service = g_hash_table_lookup(sources->services, name);
     if (hook->service || !sources->folder)
-        return hook->service != NULL;
-    g_autofree char *path = g_strconcat(sources->folder, "/", name, ".lua", NULL);
-    return try_script(worker, path, NULL, hook, error);
+        return hook->service != nullptr;
+    g_autofree char *path = g_strconcat(sources->folder, "/", name, ".lua", nullptr);
+    return try_script(worker, path, nullptr, hook, error);
 }
 
 static bool try_stock(struct worker *worker, const char *name, struct hook *hook,
                       struct caucus_error *error)
 {
-    g_autofree char *path = g_strconcat(STOCK_FOLDER, name, ".lua", NULL);
+    g_autofree char *path = g_strconcat(STOCK_FOLDER, name, ".lua", nullptr);
     const char *source = embedded_text(path);
-    g_autofree char *label = source ? g_strconcat("(stock) ", path, NULL) : NULL;
+    g_autofree char *label = source ? g_strconcat("(stock) ", path, nullptr) : nullptr;
     hook->stock = true;
     return source && try_script(worker, label, source, hook, error);
 }
 
 static bool explain_absence(const char *id, struct caucus_error *error)
 {
-    g_autoptr(GString) stock = g_string_new(NULL);
+    g_autoptr(GString) stock = g_string_new(nullptr);
     for (const struct embedded_file *file = embedded_files; file->path; file++) {
         const char *name = file->path + strlen(STOCK_FOLDER);
         if (g_str_has_prefix(file->path, STOCK_FOLDER) && !strchr(name, '/'))
@@ -176,7 +176,7 @@ static bool explain_absence(const char *id, struct caucus_error *error)
 static bool find(struct worker *worker, const struct hook_sources *sources, const char *id,
                  enum hook_kind kind, struct hook *hook, struct caucus_error *error)
 {
-    *hook = (struct hook){0};
+    *hook = (struct hook){};
     if (worker->stopping)
         return fail(error, CAUCUS_CANCELLED, "the service is stopping");
     g_autofree char *name = hook_name(id);
@@ -186,7 +186,7 @@ static bool find(struct worker *worker, const struct hook_sources *sources, cons
           try_stock(worker, name, hook, error)))
         return explain_absence(id, error);
     if (!hook->agent)
-        return hook->service != NULL;
+        return hook->service != nullptr;
     return script_has(hook->agent->script, functions[kind]) ||
            fail(error, CAUCUS_INVALID, "the hook %s has no function called %s", id,
                 functions[kind]);
@@ -259,7 +259,7 @@ static void call_script(struct hook_call *call, const struct hook *hook,
 {
     json_auto_t *election = with_parameters(request);
     /* No stock award looks at the votes, and to load them is most of a count's work. */
-    const GPtrArray *votes = hook->stock && request->kind == HOOK_AWARD ? NULL : request->votes;
+    const GPtrArray *votes = hook->stock && request->kind == HOOK_AWARD ? nullptr : request->votes;
     size_t bytes = size_of(request->votes);
     struct call_request run = {
         .handler = functions[request->kind],
@@ -283,18 +283,18 @@ static json_t *unwrap(json_t *value, const char *key)
 static void on_response(void *call, const struct http_response *response)
 {
     struct caucus_error why;
-    json_auto_t *body = NULL;
+    json_auto_t *body = nullptr;
     if (response->error)
         why = *response->error;
     else if (response->status / 100 != 2)
         fail(&why, CAUCUS_REFUSED, "its service answered HTTP %d", response->status);
     else
         body = json_parse(response->body, response->body_length, &why);
-    conclude(call, &(struct call_result){.error = body ? NULL : &why,
+    conclude(call, &(struct call_result){.error = body ? nullptr : &why,
                                          .value = unwrap(unwrap(body, "data"), "job_output_data")});
 }
 
-/* jansson leaves out a member that is NULL. */
+/* jansson leaves out a member that is nullptr. */
 static GString *message_for(const struct hook_request *request)
 {
     json_t *input = with_parameters(request);
@@ -303,7 +303,7 @@ static GString *message_for(const struct hook_request *request)
     json_auto_t *message =
         json_pack("{s:O*, s:o}", "submitter_subject_id",
                   json_object_get(request->vote, "submitter_subject_id"), "user_input", input);
-    GString *text = g_string_new(NULL);
+    GString *text = g_string_new(nullptr);
     json_write(text, message);
     if (!request->votes)
         return text;
@@ -336,7 +336,7 @@ struct hook_call *hook_call(struct worker *worker, const struct hook_sources *so
     struct hook hook;
     if (!find(worker, sources, hook_id(request->election, request->kind), request->kind, &hook,
               error))
-        return NULL;
+        return nullptr;
     struct hook_call *call = g_new(struct hook_call, 1);
     *call = (struct hook_call){worker_part(worker, &hooks_type), .done = done, .context = context};
     list_append(&call->hooks->calls, &call->link, call);

@@ -15,7 +15,7 @@ struct hook_sources {
 
 /* The name of its Lua function. */
 const char *hook_function(enum hook_kind kind);
-/* NULL if the election has none of this kind. */
+/* nullptr if the election has none of this kind. */
 const char *hook_id(const json_t *election, enum hook_kind kind);
 /* The id without its version. The caller frees it. */
 char *hook_name(const char *id);
@@ -37,9 +37,10 @@ struct hook_request {
 
 struct hook_call;
 
-/* `done` runs once, later, with an object or an error. NULL, with `error`, if it cannot begin. */
+/* `done` runs once, later, with an object or an error. nullptr, with `error`, if it cannot begin.
+ */
 struct hook_call *hook_call(struct worker *worker, const struct hook_sources *sources,
                             const struct hook_request *request, call_done *done, void *context,
                             struct caucus_error *error);
-/* Before `done` has run. Accepts NULL. */
+/* Before `done` has run. Accepts nullptr. */
 void hook_cancel(struct hook_call *call);

@@ -43,7 +43,8 @@ static void settle(struct ballot *ballot, bool stored)
     struct task *task = ballot->task;
     g_hash_table_remove(task->voted, ballot->voter);
     if (stored)
-        g_hash_table_insert(task->voted, g_string_chunk_insert(task->names, ballot->voter), NULL);
+        g_hash_table_insert(task->voted, g_string_chunk_insert(task->names, ballot->voter),
+                            nullptr);
     for (struct ballot *follower; (follower = list_shift(&ballot->followers));)
         consider(follower);
     task->ballots--;
@@ -70,7 +71,7 @@ static void warn_if_stalled(const struct ballot *ballot)
     const struct task *task = ballot->task;
     const struct terms *terms = &task->terms;
     if (!ballot->qualified && terms->voters && !terms_fulfilled(terms, 0, terms->voters))
-        log_warn_sparingly(task->service->log, &task->service->junk, NULL,
+        log_warn_sparingly(task->service->log, &task->service->junk, nullptr,
                            "%s can never complete: the vote of %s is disqualified, and the task "
                            "has no deadline or quorum",
                            task->id, ballot->voter);
@@ -160,7 +161,7 @@ static void check(struct ballot *ballot)
         on_checked(ballot, &(struct call_result){.error = &why});
 }
 
-/* In upstream's order and words. NULL if nothing speaks against it. */
+/* In upstream's order and words. nullptr if nothing speaks against it. */
 static const char *objection(const struct task *task, const char *voter)
 {
     if (g_hash_table_contains(task->voted, voter))
@@ -170,7 +171,7 @@ static const char *objection(const struct task *task, const char *voter)
         return NOT_ACTIVE;
     if (task->terms.voters && !g_hash_table_contains(task->voters, voter))
         return REJECTED "You are not authorized to vote in this private task.";
-    return NULL;
+    return nullptr;
 }
 
 static void consider(struct ballot *ballot)

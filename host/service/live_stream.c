@@ -6,13 +6,14 @@
 #include "service/task.h"
 
 enum { MAX_REQUEST_BYTES = 4096 };
-static const double DEFAULT_SECONDS = 5, SHORTEST_SECONDS = 0.05;
+constexpr double DEFAULT_SECONDS = 5;
+constexpr double SHORTEST_SECONDS = 0.05;
 
 struct stream {
     struct service *service;
     char *token;
-    struct websocket *socket; /* NULL once closed */
-    char *task_id;            /* NULL until the client has asked */
+    struct websocket *socket; /* nullptr once closed */
+    char *task_id;            /* nullptr until the client has asked */
     double interval;
     bool reading;
     struct timer timer;
@@ -52,7 +53,7 @@ static bool identify(struct stream *stream, struct asker *asker)
 {
     const struct tokens *tokens = stream->service->tokens;
     *asker = (struct asker){on_answer, stream,
-                            .subject = tokens ? tokens_bearer(tokens, stream->token) : NULL};
+                            .subject = tokens ? tokens_bearer(tokens, stream->token) : nullptr};
     if (!tokens || asker->subject)
         return true;
     asker_refuse(asker, STATUS_UNAUTHORIZED, "The token is no longer valid.");
@@ -74,7 +75,7 @@ static void on_timer(struct timer *timer)
     }
 }
 
-/* In upstream's words. NULL if the stream can begin. */
+/* In upstream's words. nullptr if the stream can begin. */
 static const char *objection(struct service *service, const char *subject, const json_t *request)
 {
     const json_t *interval = json_object_get(request, "refresh_interval");
@@ -90,7 +91,7 @@ static const char *objection(struct service *service, const char *subject, const
         task && (!task_readable_by(task, subject) ||
                  json_is_true(json_object_get(task_document(task), "enable_live_streaming")));
     g_clear_pointer(&task, task_release);
-    return enabled ? NULL : "Live streaming not enabled for this task";
+    return enabled ? nullptr : "Live streaming not enabled for this task";
 }
 
 static void on_message(void *context, const char *data, size_t length)
@@ -99,7 +100,7 @@ static void on_message(void *context, const char *data, size_t length)
     struct asker asker;
     if (stream->task_id || !identify(stream, &asker))
         return;
-    json_auto_t *request = json_parse(data, length, NULL);
+    json_auto_t *request = json_parse(data, length, nullptr);
     const char *refusal = objection(stream->service, asker.subject, request);
     if (refusal) {
         asker_refuse(&asker, STATUS_REFUSED, "%s", refusal);

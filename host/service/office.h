@@ -25,7 +25,7 @@ struct service {
     struct loop *loop;
     struct log *log;
     struct hook_sources hooks;
-    struct tokens *tokens; /* NULL if anyone may do anything */
+    struct tokens *tokens; /* nullptr if anyone may do anything */
     struct storage *storage;
     struct outbox *outbox;
     struct bus *redis, *nats;

@@ -53,7 +53,7 @@ struct parcel {
 static struct letter address(const json_t *election, bool creator, json_t *message)
 {
     json_auto_t *members = election_members(election, creator);
-    GString *channels = g_string_new(NULL);
+    GString *channels = g_string_new(nullptr);
     for (void *at = json_object_iter(members); at; at = json_object_iter_next(members, at))
         g_string_append(g_string_append(channels, channels->len ? "\n" : ""),
                         json_object_iter_key(at));
@@ -133,9 +133,8 @@ static void remove_letter(struct chore *chore, struct database *database)
 }
 
 /* A letter that stays is only sent again after a restart, and agents expect repeats. */
-static void on_removed(struct chore *chore, const struct caucus_error *error)
+static void on_removed(struct chore *chore, const struct caucus_error *)
 {
-    (void)error;
     free_parcel(OWNER(chore, struct parcel, removal));
 }
 
@@ -153,7 +152,7 @@ static void on_published(void *context, bool sent)
         return;
     }
     if (!sent)
-        log_write(outbox->log, CAUCUS_ERROR, NULL,
+        log_write(outbox->log, CAUCUS_ERROR, nullptr,
                   "giving up on a message that %s keeps refusing; agents must look the task up",
                   route->name);
     if (!has_room(route))
@@ -201,7 +200,7 @@ void outbox_flush(struct outbox *outbox)
         fill_window(&outbox->routes[i], database);
     struct caucus_error why;
     if (database_failed(database, &why)) {
-        log_write(outbox->log, CAUCUS_ERROR, NULL, "messages wait: %s", why.message);
+        log_write(outbox->log, CAUCUS_ERROR, nullptr, "messages wait: %s", why.message);
         timer_start(outbox->loop, &outbox->flush, BACKOFF_NETWORK.most);
     }
 }

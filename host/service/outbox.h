@@ -25,7 +25,7 @@ struct outbox *outbox_new(struct loop *loop, struct log *log, struct storage *st
 void outbox_add_bus(struct outbox *outbox, struct bus *bus);
 /* Sends and writes no more. What is left goes out after the next start. */
 void outbox_stop(struct outbox *outbox);
-/* After its buses, and once the storage is idle. Accepts NULL. */
+/* After its buses, and once the storage is idle. Accepts nullptr. */
 void outbox_free(struct outbox *outbox);
 
 /* From a chore's `work`. */

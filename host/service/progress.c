@@ -68,7 +68,7 @@ void progress_set_alarm(struct service *service, const char *task_id, double due
 
 bool progress_resume(struct service *service, struct caucus_error *error)
 {
-    service->alarms = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_alarm);
+    service->alarms = g_hash_table_new_full(g_str_hash, g_str_equal, nullptr, free_alarm);
     struct database *database = storage_peek(service->storage);
     sqlite3_stmt *row = database_query(database, "SELECT id, due FROM tasks WHERE " HAS_ALARM, "");
     while (database_row(database, row))
@@ -119,7 +119,7 @@ static void write_change(struct chore *chore, struct database *database)
                      " evaluated_at = coalesce(?, evaluated_at), report = coalesce(?, report) "
                      "WHERE id = ?",
                      "ttdtttt", change->status, change->started_at, change->due, change->document,
-                     change->report ? change->evaluated_at.text : NULL, change->report,
+                     change->report ? change->evaluated_at.text : nullptr, change->report,
                      change->task->id))
         outbox_store(change->task->service->outbox, database, &change->letter);
 }
@@ -131,7 +131,7 @@ static void on_written(struct chore *chore, const struct caucus_error *error)
     if (error) {
         try_again(task);
     } else {
-        log_write(task->service->log, CAUCUS_INFO, NULL, "%s is %s", task->id, change->status);
+        log_write(task->service->log, CAUCUS_INFO, nullptr, "%s is %s", task->id, change->status);
         task_adopt(task, json_incref(change->election));
         if (change->report)
             record_completion(task->service, task->id, change->report);
@@ -182,7 +182,7 @@ json_t *election_started(const json_t *election, json_t *custom_data)
 static void on_invitation(void *context, const struct call_result *result)
 {
     struct task *task = context;
-    task->invitation = NULL;
+    task->invitation = nullptr;
     task_note_hook(task, HOOK_INVITE, result);
     if (result->error) {
         try_again(task);
@@ -190,7 +190,7 @@ static void on_invitation(void *context, const struct call_result *result)
     }
     json_t *election = election_started(task->election, result->value);
     struct terms terms;
-    terms_read(json_object_get(election, "task"), &terms, NULL);
+    terms_read(json_object_get(election, "task"), &terms, nullptr);
     commit(task, (struct change){.election = election,
                                  .letter = letter_of_invitation(election),
                                  .due = terms.deadline});
@@ -218,10 +218,10 @@ static void start(struct task *task)
 static void on_counted(void *context, struct count_outcome *outcome)
 {
     struct task *task = context;
-    task->count = NULL;
+    task->count = nullptr;
     for (enum hook_kind kind = HOOK_COUNT; kind < HOOK_KINDS; kind++)
         task_note_hook(task, kind,
-                       kind == outcome->failed ? &outcome->failure : &(struct call_result){0});
+                       kind == outcome->failed ? &outcome->failure : &(struct call_result){});
     if (!outcome->report) {
         try_again(task);
         return;
@@ -279,7 +279,7 @@ void progress_stop(struct service *service)
     g_hash_table_remove_all(service->alarms);
     GHashTableIter each;
     g_hash_table_iter_init(&each, service->tasks);
-    for (void *value; g_hash_table_iter_next(&each, NULL, &value);) {
+    for (void *value; g_hash_table_iter_next(&each, nullptr, &value);) {
         struct task *task = value;
         hook_cancel(g_steal_pointer(&task->invitation));
         count_abandon(g_steal_pointer(&task->count));

@@ -23,11 +23,11 @@ static const char *const task_columns[] = {
     "started_at",
     "report_json.evaluated_at",
     "evaluated_at",
-    NULL,
+    nullptr,
 };
-static const char *const spec_columns[] = {"social_task_id", "id", NULL};
+static const char *const spec_columns[] = {"social_task_id", "id", nullptr};
 static const char *const vote_columns[] = {"social_task_id", "task_id", "submitter_subject_id",
-                                           "voter", NULL};
+                                           "voter", nullptr};
 
 static const struct collection {
     const char *name, *select, *from; /* the document is the first column */
@@ -50,14 +50,14 @@ struct query {
 
 static bool matches(json_t *filter, const char *text)
 {
-    json_auto_t *document = json_loads(text, JSON_ALLOW_NUL, NULL);
+    json_auto_t *document = json_loads(text, JSON_ALLOW_NUL, nullptr);
     return filter_matches(filter, document);
 }
 
 static bool mentions_report(const json_t *filter)
 {
     g_autofree char *text = json_to_text(filter);
-    return strstr(text, "\"report_json") != NULL;
+    return strstr(text, "\"report_json") != nullptr;
 }
 
 /* A report lists every vote, so it is put together for a filter only if that looks at it. */
@@ -66,7 +66,7 @@ static bool row_matches(const struct query *query, struct database *database, sq
 {
     if (!with_report)
         return matches(query->filter, column_text(row, 0));
-    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(GString) text = g_string_new(nullptr);
     records_append_task(text, database, row, false);
     return matches(query->filter, text->str);
 }
@@ -92,7 +92,7 @@ static void collect(struct query *query, struct database *database, sqlite3_stmt
 static void search(struct chore *chore, struct database *database)
 {
     struct query *query = OWNER(chore, struct query, chore);
-    g_autoptr(GString) sql = g_string_new(NULL);
+    g_autoptr(GString) sql = g_string_new(nullptr);
     const struct collection *source = query->collection;
     bool brief = source->columns == task_columns && query->asker.brief;
     g_string_printf(sql, "SELECT %s%s FROM %s WHERE ", source->select, brief ? ", " BRIEF_TASK : "",
@@ -102,7 +102,7 @@ static void search(struct chore *chore, struct database *database)
         g_string_append(sql, " AND (readers IS NULL OR ? IN (SELECT key FROM json_each(readers)))");
 
     sqlite3_stmt *rows;
-    if (sqlite3_prepare_v2(database_handle(database), sql->str, -1, &rows, NULL) != SQLITE_OK) {
+    if (sqlite3_prepare_v2(database_handle(database), sql->str, -1, &rows, nullptr) != SQLITE_OK) {
         fail(&query->failure, CAUCUS_STORAGE, "%s", sqlite3_errmsg(database_handle(database)));
         return;
     }
@@ -135,7 +135,7 @@ static const struct collection *find_collection(const char *name, struct caucus_
         if (strcmp(collections[i].name, name) == 0)
             return &collections[i];
     fail(error, CAUCUS_INVALID, "Unsupported collection: %s", name);
-    return NULL;
+    return nullptr;
 }
 
 void query_run(struct service *service, const char *collection, json_t *filter, struct asker asker)

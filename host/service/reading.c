@@ -16,7 +16,7 @@ struct reading {
     GString *text;
 };
 
-/* NULL once it has refused, with upstream's words for a task that is missing. */
+/* nullptr once it has refused, with upstream's words for a task that is missing. */
 static struct task *open_for(struct service *service, const char *task_id,
                              const struct asker *asker, const char *missing)
 {
@@ -32,7 +32,7 @@ static struct task *open_for(struct service *service, const char *task_id,
     } else {
         asker_apologise(asker, &why);
     }
-    return NULL;
+    return nullptr;
 }
 
 static void answer_field(struct task *task, const char *field, const char *as,

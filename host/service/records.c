@@ -27,7 +27,7 @@ static const char *const migrations[] = {
     "CREATE TABLE outbox (number INTEGER PRIMARY KEY AUTOINCREMENT, bus TEXT NOT NULL,"
     "  channels TEXT NOT NULL, message TEXT NOT NULL);"
     "CREATE INDEX outbox_by_bus ON outbox (bus);",
-    NULL,
+    nullptr,
 };
 
 const struct schema service_schema = {
@@ -49,13 +49,13 @@ void records_reopen_object(GString *out, const char *key)
 static json_t *parse_column(sqlite3_stmt *row, int column)
 {
     const char *text = column_text(row, column);
-    return json_loads(text, JSON_ALLOW_NUL, NULL);
+    return json_loads(text, JSON_ALLOW_NUL, nullptr);
 }
 
 json_t *records_election(struct database *database, const char *task_id, struct caucus_error *error)
 {
     fail(error, CAUCUS_NOT_FOUND, "Task not found.");
-    json_t *election = NULL;
+    json_t *election = nullptr;
     sqlite3_stmt *row = database_query(
         database, "SELECT task, subject_spec, evaluation_spec FROM tasks WHERE id = ?", "t",
         task_id);

@@ -37,7 +37,7 @@ static void on_deleted(struct chore *chore, const struct caucus_error *error)
     g_autoptr(GPtrArray) ids = clearance->ids;
     struct service *service = clearance->service;
     for (unsigned i = 0; !error && i < ids->len; i++) {
-        log_write(service->log, CAUCUS_INFO, NULL, "%s is deleted (--keep)",
+        log_write(service->log, CAUCUS_INFO, nullptr, "%s is deleted (--keep)",
                   (const char *)ids->pdata[i]);
         task_forget(service, ids->pdata[i]);
     }

@@ -35,10 +35,11 @@ static enum route find_route(const char *path, const char **argument)
 static void answer_exchange(void *exchange, unsigned status, GString *body)
 {
     http_reply(exchange, status,
-               (const char *[]){"Content-Type", "application/json", "Vary", "Prefer", NULL}, body);
+               (const char *[]){"Content-Type", "application/json", "Vary", "Prefer", nullptr},
+               body);
 }
 
-/* A page can send another type to any site without asking. NULL once it has refused. */
+/* A page can send another type to any site without asking. nullptr once it has refused. */
 static json_t *read_body(struct http_exchange *exchange)
 {
     static const char json[] = "application/json";
@@ -46,7 +47,7 @@ static json_t *read_body(struct http_exchange *exchange)
     struct caucus_error why = {CAUCUS_INVALID, "Content-Type must be application/json."};
     json_t *body = type && g_ascii_strncasecmp(type, json, strlen(json)) == 0
                        ? json_parse(exchange->body->str, exchange->body->len, &why)
-                       : NULL;
+                       : nullptr;
     if (!body)
         http_refuse(exchange, STATUS_REFUSED, why.message);
     return body;
@@ -54,7 +55,7 @@ static json_t *read_body(struct http_exchange *exchange)
 
 static void serve(struct service *service, struct http_exchange *exchange, const char *subject)
 {
-    const char *argument = NULL;
+    const char *argument = nullptr;
     enum route route = find_route(exchange->path, &argument);
     const char *preferences = http_exchange_header(exchange, "Prefer"); /* RFC 7240 */
     struct asker asker = {answer_exchange, exchange, subject,
@@ -62,7 +63,7 @@ static void serve(struct service *service, struct http_exchange *exchange, const
     bool posted = route <= QUERY;
     if (route != ROUTES && !http_require_method(exchange, posted ? "POST" : "GET"))
         return;
-    json_auto_t *body = posted ? read_body(exchange) : NULL;
+    json_auto_t *body = posted ? read_body(exchange) : nullptr;
     if (posted && !body)
         return;
     switch (route) {
@@ -92,7 +93,7 @@ void routes_handle(void *service, struct http_exchange *exchange)
 {
     struct service *owner = service;
     const char *subject =
-        owner->tokens ? tokens_bearer(owner->tokens, http_exchange_bearer(exchange)) : NULL;
+        owner->tokens ? tokens_bearer(owner->tokens, http_exchange_bearer(exchange)) : nullptr;
     if (owner->stopping)
         http_refuse(exchange, STATUS_UNAVAILABLE, "The service is stopping.");
     else if (owner->tokens && !subject)

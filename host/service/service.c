@@ -7,13 +7,13 @@
 #include "core/json.h"
 #include "service/progress.h"
 
-static const double DRAIN_CHECK_SECONDS = 0.001;
+constexpr double DRAIN_CHECK_SECONDS = 0.001;
 
 /* Answers */
 
 void asker_answer(const struct asker *asker, enum http_status status, json_t *body)
 {
-    GString *text = g_string_new(NULL);
+    GString *text = g_string_new(nullptr);
     json_write(text, body);
     json_decref(body);
     asker->answer(asker->context, status, text);
@@ -40,7 +40,7 @@ void service_announce(struct service *service, const struct letter *letter)
 {
     outbox_flush(service->outbox);
     const struct service_settings *settings = service->settings;
-    g_auto(GStrv) channels = settings->announce ? g_strsplit(letter->channels, "\n", 0) : NULL;
+    g_auto(GStrv) channels = settings->announce ? g_strsplit(letter->channels, "\n", 0) : nullptr;
     if (channels)
         settings->announce(settings->context, (const char *const *)channels, letter->message);
 }
@@ -52,7 +52,7 @@ const char *service_url(const struct service *service)
 
 bool service_has_check(struct service *service, const char *id)
 {
-    return hook_available(service->worker, &service->hooks, id, HOOK_CHECK, NULL);
+    return hook_available(service->worker, &service->hooks, id, HOOK_CHECK, nullptr);
 }
 
 /* Stopping */
@@ -111,7 +111,7 @@ static bool find_hooks(struct service *service, struct caucus_error *error)
     for (unsigned i = 0; settings->hook_services && i < settings->hook_services->len; i++) {
         g_auto(GStrv) pair = g_strsplit(settings->hook_services->pdata[i], "=", 2);
         struct caucus_error why;
-        struct url *url = url_parse(pair[1], (const char *const[]){"http", "https", NULL}, &why);
+        struct url *url = url_parse(pair[1], (const char *const[]){"http", "https", nullptr}, &why);
         if (!url)
             return fail(error, CAUCUS_INVALID, "--hook %s: %s", pair[0], why.message);
         log_hide_url(service->log, url);
@@ -128,7 +128,7 @@ static bool read_tokens(struct service *service, struct caucus_error *error)
     if (settings->no_auth)
         return fail(error, CAUCUS_INVALID, "--tokens and --no-auth contradict each other");
     service->tokens = tokens_open(service->loop, service->log, settings->tokens_file, error);
-    return service->tokens != NULL;
+    return service->tokens != nullptr;
 }
 
 static bool open_storage(struct service *service, struct caucus_error *error)
@@ -151,7 +151,7 @@ static bool listen_on(struct service *service, const char *text, struct caucus_e
     struct http_server *server = http_server_new(service->loop, &address, &service->http, error);
     if (server)
         g_ptr_array_add(service->servers, server);
-    return server != NULL;
+    return server != nullptr;
 }
 
 static bool listen_on_all(struct service *service, struct caucus_error *error)
@@ -165,7 +165,7 @@ static bool listen_on_all(struct service *service, struct caucus_error *error)
         if (!listen_on(service, addresses->pdata[i], error))
             return false;
     for (unsigned i = 0; i < addresses->len; i++)
-        log_write(service->log, CAUCUS_INFO, NULL, "the voting service is listening on %s",
+        log_write(service->log, CAUCUS_INFO, nullptr, "the voting service is listening on %s",
                   http_server_url(service->servers->pdata[i]));
     return true;
 }
@@ -174,7 +174,7 @@ static void on_nats_readiness(void *context, bool ready)
 {
     const struct service *service = context;
     if (ready)
-        log_write(service->log, CAUCUS_INFO, NULL, "taking votes from vote.submit on NATS");
+        log_write(service->log, CAUCUS_INFO, nullptr, "taking votes from vote.submit on NATS");
 }
 
 static void join_buses(struct service *service)
@@ -183,7 +183,7 @@ static void join_buses(struct service *service)
     struct nats_access nats = config_voting_nats(config);
     service->outbox = outbox_new(service->loop, service->log, service->storage);
     if (config->redis_url) {
-        service->redis = bus_redis(service->loop, service->log, config, config->redis_url, NULL);
+        service->redis = bus_redis(service->loop, service->log, config, config->redis_url, nullptr);
         outbox_add_bus(service->outbox, service->redis);
     }
     if (nats.url) {
@@ -194,7 +194,7 @@ static void join_buses(struct service *service)
         outbox_add_bus(service->outbox, service->nats);
     }
     if (!service->redis && !service->nats && !service->settings->announce)
-        log_write(service->log, CAUCUS_WARN, NULL,
+        log_write(service->log, CAUCUS_WARN, nullptr,
                   "nobody will be invited, since neither VOTING_REDIS_URL nor NATS_URL is set");
 }
 
@@ -219,7 +219,7 @@ struct service *service_new(struct caucus_host *host, const struct service_setti
     if (!find_hooks(service, error) || !read_tokens(service, error) ||
         !open_storage(service, error) || !listen_on_all(service, error)) {
         service_free(service);
-        return NULL;
+        return nullptr;
     }
     join_buses(service);
     retention_start(service);

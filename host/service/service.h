@@ -27,7 +27,7 @@ struct service_settings {
 /* Before the host runs. It listens at once, and serves until the host stops. */
 struct service *service_new(struct caucus_host *host, const struct service_settings *settings,
                             struct caucus_error *error);
-/* Before caucus_free, while the host is not running. Accepts NULL. */
+/* Before caucus_free, while the host is not running. Accepts nullptr. */
 void service_free(struct service *service);
 /* Of the first address. */
 const char *service_url(const struct service *service);
@@ -45,7 +45,7 @@ struct asker {
     /* Runs once, now or later. Takes `body`, which is JSON: {"error": ...} from status 400 up. */
     void (*answer)(void *context, unsigned status, GString *body);
     void *context;
-    const char *subject; /* NULL unless the service has tokens */
+    const char *subject; /* nullptr unless the service has tokens */
     bool brief;          /* it can do without long lists */
 };
 

@@ -48,17 +48,17 @@ static void transact(struct database *database, GQueue *batch, struct caucus_err
     }
     if (!sqlite3_get_autocommit(database_handle(database)))
         database_run(database, "ROLLBACK", "");
-    database_failed(database, NULL);
+    database_failed(database, nullptr);
 }
 
 static void report(struct storage *storage, GQueue *batch, const struct caucus_error *failure)
 {
     bool failed = failure->code != CAUCUS_OK;
     if (failed && log_quota_allows(&storage->failures))
-        log_write(storage->log, CAUCUS_ERROR, NULL,
+        log_write(storage->log, CAUCUS_ERROR, nullptr,
                   "storage failed, so requests are refused and tasks wait: %s", failure->message);
     for (struct chore *chore; (chore = list_shift(batch));)
-        chore->done(chore, failed ? failure : NULL);
+        chore->done(chore, failed ? failure : nullptr);
 }
 
 static void work(uv_work_t *request)
@@ -67,9 +67,8 @@ static void work(uv_work_t *request)
     transact(lane->database, &lane->batch, &lane->failure);
 }
 
-static void after_work(uv_work_t *request, int status)
+static void after_work(uv_work_t *request, int)
 {
-    (void)status;
     struct lane *lane = OWNER(request, struct lane, work);
     job_queue(lane->storage->loop, &lane->storage->dispatch);
     report(lane->storage, &lane->batch, &lane->failure);
@@ -134,7 +133,7 @@ bool storage_idle(const struct storage *storage)
 
 static bool lock_folder(struct storage *storage, const char *folder, struct caucus_error *error)
 {
-    g_autofree char *path = g_build_filename(folder, "service.lock", NULL);
+    g_autofree char *path = g_build_filename(folder, "service.lock", nullptr);
     storage->lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (storage->lock >= 0 && flock(storage->lock, LOCK_EX | LOCK_NB) == 0)
         return true;
@@ -154,7 +153,7 @@ static bool connect_lanes(struct storage *storage, const char *path, struct cauc
         if (!lane->database)
             return false;
     }
-    return storage->database != NULL;
+    return storage->database != nullptr;
 }
 
 static bool open_file(struct storage *storage, const struct caucus_config *config,
@@ -163,7 +162,7 @@ static bool open_file(struct storage *storage, const struct caucus_config *confi
     g_autofree char *folder = config_state_dir(config, error);
     if (!folder || !lock_folder(storage, folder, error))
         return false;
-    g_autofree char *path = g_build_filename(folder, "service.db", NULL);
+    g_autofree char *path = g_build_filename(folder, "service.db", nullptr);
     return connect_lanes(storage, path, error);
 }
 
@@ -173,11 +172,11 @@ struct storage *storage_open(struct loop *loop, struct log *log, const struct ca
     struct storage *storage = g_new(struct storage, 1);
     *storage = (struct storage){loop, log, .lock = -1, .in_memory = config->throwaway_state,
                                 .dispatch.run = dispatch};
-    if (storage->in_memory ? connect_lanes(storage, NULL, error)
+    if (storage->in_memory ? connect_lanes(storage, nullptr, error)
                            : open_file(storage, config, error))
         return storage;
     storage_close(storage);
-    return NULL;
+    return nullptr;
 }
 
 void storage_close(struct storage *storage)

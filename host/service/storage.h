@@ -11,7 +11,7 @@ struct storage;
 struct chore {
     /* On another thread, in a transaction. It returns at its first statement that fails. */
     void (*work)(struct chore *chore, struct database *database);
-    /* On the loop. `error` is NULL if the work succeeded and, for a write, is on the disk. */
+    /* On the loop. `error` is nullptr if the work succeeded and, for a write, is on the disk. */
     void (*done)(struct chore *chore, const struct caucus_error *error);
     GList link;
 };
@@ -19,7 +19,7 @@ struct chore {
 /* Refuses a state folder that another service is using. */
 struct storage *storage_open(struct loop *loop, struct log *log, const struct caucus_config *config,
                              struct caucus_error *error);
-/* While it is idle. Accepts NULL. */
+/* While it is idle. Accepts nullptr. */
 void storage_close(struct storage *storage);
 bool storage_idle(const struct storage *storage);
 

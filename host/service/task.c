@@ -93,8 +93,8 @@ void task_adopt(struct task *task, json_t *election)
     task->status = strcmp(status, "scheduled") == 0 ? TASK_SCHEDULED
                    : strcmp(status, "started") == 0 ? TASK_STARTED
                                                     : TASK_COMPLETE;
-    if (first || task->status == TASK_STARTED)               /* only its start changes them */
-        terms_read(task_document(task), &task->terms, NULL); /* it was checked at creation */
+    if (first || task->status == TASK_STARTED)                  /* only its start changes them */
+        terms_read(task_document(task), &task->terms, nullptr); /* it was checked at creation */
 }
 
 static bool storage_failed(struct service *service, struct caucus_error *error)
@@ -102,7 +102,7 @@ static bool storage_failed(struct service *service, struct caucus_error *error)
     if (!database_failed(storage_peek(service->storage), error))
         return false;
     if (log_quota_allows(&service->failures))
-        log_write(service->log, CAUCUS_ERROR, NULL, "cannot read a task: %s", error->message);
+        log_write(service->log, CAUCUS_ERROR, nullptr, "cannot read a task: %s", error->message);
     return true;
 }
 
@@ -111,12 +111,13 @@ bool task_recall_votes(struct task *task, struct caucus_error *error)
     if (task->voted)
         return true;
     g_autoptr(GHashTable) voted = text_table_new();
-    struct turnout turnout = {0};
+    struct turnout turnout = {};
     struct database *database = storage_peek(task->service->storage);
     sqlite3_stmt *row = database_query(
         database, "SELECT voter, qualified FROM votes WHERE task_id = ?", "t", task->id);
     while (database_row(database, row)) {
-        g_hash_table_insert(voted, g_string_chunk_insert(task->names, column_text(row, 0)), NULL);
+        g_hash_table_insert(voted, g_string_chunk_insert(task->names, column_text(row, 0)),
+                            nullptr);
         turnout.cast++;
         turnout.qualified += sqlite3_column_int(row, 1) != 0;
     }
@@ -131,7 +132,7 @@ static struct task *load(struct service *service, const char *id, struct caucus_
 {
     json_auto_t *election = records_election(storage_peek(service->storage), id, error);
     if (storage_failed(service, error) || !election)
-        return NULL;
+        return nullptr;
     struct task *task = g_new(struct task, 1);
     *task = (struct task){service, .voters = text_table_new(), .names = g_string_chunk_new(256),
                           .failures = json_object()};
@@ -151,7 +152,7 @@ struct task *task_open(struct service *service, const char *id, struct caucus_er
     struct task *task = g_hash_table_lookup(service->tasks, id);
     if (!task)
         task = load(service, id, error);
-    return task ? task_hold(task) : NULL;
+    return task ? task_hold(task) : nullptr;
 }
 
 /* Looking at one */
@@ -185,7 +186,7 @@ void task_note_hook(struct task *task, enum hook_kind kind, const struct call_re
         g_strdup_printf("the %s hook %s failed for %s: %s", function, id, task->id, why);
     if ((attempts & (attempts - 1)) == 0 && log_quota_allows(&service->failures)) /* ever rarer */
         log_emit(service->log,
-                 (struct caucus_log_record){CAUCUS_ERROR, NULL, message, result->traceback});
+                 (struct caucus_log_record){CAUCUS_ERROR, nullptr, message, result->traceback});
     if (service->settings->hook_failed)
         service->settings->hook_failed(service->settings->context, message);
 }

@@ -20,7 +20,7 @@ struct task {
     GHashTable *voters; /* the ids in org_ids */
 
     /* intake.c, from task_recall_votes on */
-    GHashTable *voted; /* from an id to its ballot under way, or to NULL once that is stored */
+    GHashTable *voted; /* from an id to its ballot under way, or to nullptr once that is stored */
     GStringChunk *names;
     struct turnout stored, promised; /* the second includes votes that are being written */
     unsigned ballots;                /* under way */
@@ -44,7 +44,8 @@ void tasks_init(struct service *service);
 /* Frees them all, held or not. */
 void tasks_clear(struct service *service);
 
-/* The caller holds the result until task_release. NULL with CAUCUS_NOT_FOUND or a storage error. */
+/* The caller holds the result until task_release. nullptr with CAUCUS_NOT_FOUND or a storage error.
+ */
 struct task *task_open(struct service *service, const char *id, struct caucus_error *error);
 struct task *task_hold(struct task *task);
 void task_release(struct task *task);
@@ -60,7 +61,7 @@ static inline json_t *task_document(const struct task *task)
     return json_object_get(task->election, "task");
 }
 
-/* `subject` is NULL if the service has no tokens. */
+/* `subject` is nullptr if the service has no tokens. */
 bool task_readable_by(const struct task *task, const char *subject);
 
 /* Shows a hook's failure in the log and the bundle; with no `result->error`, withdraws it. */

@@ -8,7 +8,7 @@
 #include "core/error.h"
 #include "core/text.h"
 
-static const double POLL_SECONDS = 0.25;
+constexpr double POLL_SECONDS = 0.25;
 
 /* One reading of the file. */
 struct roll {
@@ -32,12 +32,12 @@ static char *digest_of(const char *token)
     return g_compute_checksum_for_string(G_CHECKSUM_SHA256, token, -1);
 }
 
-/* An id may have spaces, and a token may not. Returns what is wrong, or NULL. */
+/* An id may have spaces, and a token may not. Returns what is wrong, or nullptr. */
 static const char *add_line(struct tokens *tokens, struct roll *roll, char *line)
 {
     g_strstrip(g_strdelimit(line, "\t", ' '));
     if (!*line || *line == '#')
-        return NULL;
+        return nullptr;
     if (strstr(line, " #"))
         return "a comment needs a line of its own";
     char *token = strrchr(line, ' ');
@@ -50,18 +50,18 @@ static const char *add_line(struct tokens *tokens, struct roll *roll, char *line
         return "this subject has a token already";
     if (!g_hash_table_insert(roll->subjects, digest_of(token), subject))
         return "another subject has the same token";
-    return NULL;
+    return nullptr;
 }
 
 static bool add_lines(struct tokens *tokens, struct roll *roll, struct caucus_error *error)
 {
     const char *path = tokens->path;
-    g_autofree char *text = NULL;
+    g_autofree char *text = nullptr;
     size_t length;
-    g_autoptr(GError) why = NULL;
+    g_autoptr(GError) why = nullptr;
     if (!g_file_get_contents(path, &text, &length, &why))
         return fail(error, CAUCUS_INVALID, "--tokens: %s", why->message);
-    if (!g_utf8_validate_len(text, length, NULL))
+    if (!g_utf8_validate_len(text, length, nullptr))
         return fail(error, CAUCUS_INVALID, "%s is not UTF-8 text", path);
     const char *start = text + text_mark_length(text, length);
     g_auto(GStrv) lines = g_regex_split_simple("\r\n|\r|\n", start, G_REGEX_RAW, 0);
@@ -82,8 +82,8 @@ static void clear_roll(struct roll *roll)
 /* A failure changes nothing. */
 static bool read_file(struct tokens *tokens, struct caucus_error *error)
 {
-    struct roll roll = {g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free)};
+    struct roll roll = {g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr),
+                        g_hash_table_new_full(g_str_hash, g_str_equal, nullptr, g_free)};
     bool read = add_lines(tokens, &roll, error);
     clear_roll(read ? &tokens->roll : &roll);
     if (read)
@@ -95,7 +95,7 @@ static bool file_changed(struct tokens *tokens)
 {
     struct stat before = tokens->seen, *now = &tokens->seen;
     if (stat(tokens->path, now) < 0)
-        *now = (struct stat){0};
+        *now = (struct stat){};
     return now->st_ino != before.st_ino || now->st_size != before.st_size ||
            now->st_ctim.tv_sec != before.st_ctim.tv_sec ||
            now->st_ctim.tv_nsec != before.st_ctim.tv_nsec;
@@ -112,10 +112,10 @@ static void look(struct timer *timer)
         return;
     struct caucus_error why;
     if (read_file(tokens, &why))
-        log_write(tokens->log, CAUCUS_INFO, NULL, "reloaded %s; subjects with a token: %u",
+        log_write(tokens->log, CAUCUS_INFO, nullptr, "reloaded %s; subjects with a token: %u",
                   tokens->path, g_hash_table_size(tokens->roll.subjects));
     else
-        log_write(tokens->log, CAUCUS_ERROR, NULL, "the old tokens stay: %s", why.message);
+        log_write(tokens->log, CAUCUS_ERROR, nullptr, "the old tokens stay: %s", why.message);
 }
 
 static bool read_at_start(struct tokens *tokens, struct caucus_error *error)
@@ -152,7 +152,7 @@ void tokens_free(struct tokens *tokens)
 const char *tokens_bearer(const struct tokens *tokens, const char *given)
 {
     if (!given)
-        return NULL;
+        return nullptr;
     g_autofree char *token = g_strchomp(g_strdup(given));
     g_autofree char *digest = digest_of(token);
     return g_hash_table_lookup(tokens->roll.subjects, digest);

@@ -10,10 +10,10 @@ struct tokens;
  * The file is read again whenever it changes. Borrows `path`. */
 struct tokens *tokens_open(struct loop *loop, struct log *log, const char *path,
                            struct caucus_error *error);
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void tokens_free(struct tokens *tokens);
 
-/* The subject whose token is `given`, or NULL. It lasts as long as `tokens`. Accepts NULL. */
+/* The subject whose token is `given`, or nullptr. It lasts as long as `tokens`. Accepts nullptr. */
 const char *tokens_bearer(const struct tokens *tokens, const char *given);
 /* Whether `signature` is the HMAC-SHA256 of `text` under the subject's token, in hexadecimal. */
 bool tokens_signed(const struct tokens *tokens, const char *subject, const char *text,

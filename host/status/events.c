@@ -56,7 +56,7 @@ static void release(void *events)
 struct events *events_new(struct log *log)
 {
     struct events *events = g_new0(struct events, 1);
-    pthread_mutex_init(&events->lock, NULL);
+    pthread_mutex_init(&events->lock, nullptr);
     log_set_tap(log, (struct log_tap){on_record, release, events});
     return events;
 }
@@ -69,7 +69,7 @@ static json_t *list_ring(const struct ring *ring, const char *search)
         if (!search || strcasestr(event->agent, search) || strcasestr(event->message, search))
             json_array_append_new(list, json_pack("{s:f, s:s, s:s?, s:o}", "time", event->time,
                                                   "level", log_level_names[event->level], "agent",
-                                                  *event->agent ? event->agent : NULL, "message",
+                                                  *event->agent ? event->agent : nullptr, "message",
                                                   json_lossy_string(event->message)));
     }
     return list;

@@ -2,7 +2,7 @@
 
 #include "core/json.h"
 
-/* `label` may be NULL. */
+/* `label` may be nullptr. */
 static void write_sample(GString *out, const char *name, const char *suffix, const char *label,
                          const char *which, const json_t *value)
 {
@@ -31,13 +31,13 @@ static void write_family(GString *out, const char *name, const json_t *family)
         return;
     json_object_foreach(buckets, key, value)
         write_sample(out, name, "_bucket", "le", key, value);
-    write_sample(out, name, "_sum", NULL, NULL, json_object_get(family, "sum"));
-    write_sample(out, name, "_count", NULL, NULL, json_object_get(buckets, "+Inf"));
+    write_sample(out, name, "_sum", nullptr, nullptr, json_object_get(family, "sum"));
+    write_sample(out, name, "_count", nullptr, nullptr, json_object_get(buckets, "+Inf"));
 }
 
 GString *prometheus_text(const struct survey *survey)
 {
-    GString *out = g_string_new(NULL);
+    GString *out = g_string_new(nullptr);
     const char *name;
     json_t *family;
     json_object_foreach(survey->metrics, name, family)

@@ -17,7 +17,7 @@
 
 enum { MAX_CONNECTIONS = 256, IDLE_SECONDS = 30 };
 
-static const char PLAIN_TEXT[] = "text/plain; charset=utf-8";
+constexpr char PLAIN_TEXT[] = "text/plain; charset=utf-8";
 
 struct status {
     struct worker *worker;
@@ -30,7 +30,7 @@ struct status {
 
 /* A request that needs a survey. */
 struct inquiry {
-    struct status *status; /* NULL once that has gone */
+    struct status *status; /* nullptr once that has gone */
     struct http_exchange *exchange;
     void (*answer)(struct inquiry *inquiry);
     struct tour tour;
@@ -52,7 +52,7 @@ static void send_text(struct http_exchange *exchange, unsigned code, const char 
                              policy,
                              "X-Content-Type-Options",
                              "nosniff",
-                             NULL};
+                             nullptr};
     http_reply(exchange, code, headers, body);
 }
 
@@ -64,7 +64,7 @@ static bool is_authorised(const struct status *status, const struct http_exchang
                       CRYPTO_memcmp(given, token, strlen(token)) == 0);
 }
 
-/* Why the host is not ready, or NULL. The caller frees it. */
+/* Why the host is not ready, or nullptr. The caller frees it. */
 static char *find_obstacle(const struct survey *survey)
 {
     const char *key;
@@ -74,7 +74,7 @@ static char *find_obstacle(const struct survey *survey)
         if (problem && json_is_true(json_object_get(each, "essential")))
             return g_strdup_printf("%s: %s", json_text_at(each, "name"), problem);
     }
-    return survey->starting > 0 ? g_strdup("agents are starting") : NULL;
+    return survey->starting > 0 ? g_strdup("agents are starting") : nullptr;
 }
 
 static void answer_readiness(struct inquiry *inquiry)
@@ -94,14 +94,14 @@ static void add_own_metrics(const struct status *status, struct survey *survey)
     static const struct metric started = {"caucus_start_time_seconds",
                                           .help = "When the host started, since 1970"};
     g_autofree char *obstacle = find_obstacle(survey);
-    survey_gauge(survey, &ready, NULL, !obstacle);
+    survey_gauge(survey, &ready, nullptr, !obstacle);
     const char *key;
     json_t *each;
     unsigned count = 0;
     json_object_foreach(survey->connections, key, each)
-        count += json_text_at(each, "problem") != NULL;
-    survey_gauge(survey, &down, NULL, count);
-    survey_gauge(survey, &started, NULL, (uint64_t)status->started);
+        count += json_text_at(each, "problem") != nullptr;
+    survey_gauge(survey, &down, nullptr, count);
+    survey_gauge(survey, &started, nullptr, (uint64_t)status->started);
     events_describe(status->events, survey);
 }
 
@@ -133,7 +133,7 @@ static void answer_status(struct inquiry *inquiry)
         values_of(tour->survey.connections), "agents", roster_to_json(&tour->roster), "sections",
         tour->survey.sections, "events", events_list(status->events, tour->roster.search),
         "metrics", tour->survey.metrics);
-    GString *body = g_string_new(NULL);
+    GString *body = g_string_new(nullptr);
     json_write(body, document);
     send_text(inquiry->exchange, 200, "application/json", body);
 }
@@ -168,14 +168,14 @@ static void on_tour_done(struct tour *tour)
     free_inquiry(inquiry);
 }
 
-/* Takes `roster`, which is NULL if the agents need no visit. */
+/* Takes `roster`, which is nullptr if the agents need no visit. */
 static void inquire(struct status *status, struct http_exchange *exchange,
                     void (*answer)(struct inquiry *inquiry), const struct roster *roster)
 {
     struct inquiry *inquiry = g_new(struct inquiry, 1);
     *inquiry = (struct inquiry){status, exchange, answer,
                                 .tour = {status->worker->host, .done = on_tour_done}};
-    survey_init(&inquiry->tour.survey, status->worker->log, roster != NULL);
+    survey_init(&inquiry->tour.survey, status->worker->log, roster != nullptr);
     if (roster)
         inquiry->tour.roster = *roster;
     g_queue_push_tail(&status->inquiries, inquiry);
@@ -189,7 +189,7 @@ static bool read_number(struct http_exchange *exchange, const char *name, unsign
 {
     const char *text = http_exchange_parameter(exchange, name);
     guint64 value = *number;
-    if (!text || g_ascii_string_to_unsigned(text, 10, 0, most, &value, NULL)) {
+    if (!text || g_ascii_string_to_unsigned(text, 10, 0, most, &value, nullptr)) {
         *number = (unsigned)value;
         return true;
     }
@@ -246,11 +246,11 @@ static void handle(void *context, struct http_exchange *exchange)
     else if (status->worker->stopping)
         refuse_as_stopping(exchange);
     else if (strcmp(path, "/readyz") == 0)
-        inquire(status, exchange, answer_readiness, NULL);
+        inquire(status, exchange, answer_readiness, nullptr);
     else if (!is_authorised(status, exchange))
         http_refuse(exchange, 401, "Send CAUCUS_STATUS_TOKEN as a bearer token.");
     else if (strcmp(path, "/metrics") == 0)
-        inquire(status, exchange, answer_metrics, NULL);
+        inquire(status, exchange, answer_metrics, nullptr);
     else if (strcmp(path, "/api/status") == 0)
         inquire_of_agents(status, exchange);
     else
@@ -281,7 +281,7 @@ static void destroy(void *part)
         struct inquiry *inquiry = link->data;
         refuse_as_stopping(inquiry->exchange);
         if (link == status->inquiries.head)
-            inquiry->status = NULL; /* the end of its tour frees it */
+            inquiry->status = nullptr; /* the end of its tour frees it */
         else
             free_inquiry(inquiry);
     }
@@ -309,11 +309,12 @@ static bool open_server(struct worker *first, struct caucus_error *error)
     status->server = http_server_new(first->loop, &address, &status->settings, &why);
     if (!status->server)
         return fail(error, why.code, "--status: %s", why.message);
-    log_write(first->log, CAUCUS_INFO, NULL, "status page at %s/", http_server_url(status->server));
+    log_write(first->log, CAUCUS_INFO, nullptr, "status page at %s/",
+              http_server_url(status->server));
     return true;
 }
 
 const struct capability status_capability = {
-    .handlers = (const char *const[]){NULL},
+    .handlers = (const char *const[]){nullptr},
     .open = open_server,
 };

@@ -2,7 +2,7 @@
 
 #include "core/clock.h"
 
-static const double SLICE_SECONDS = 0.00025;
+constexpr double SLICE_SECONDS = 0.00025;
 
 static void arrive(void *data);
 

@@ -7,9 +7,9 @@
 /* Holds the largest product that a count makes, of MAX_TOTAL_WEIGHT and MAX_SCORE. */
 typedef __int128 amount;
 
-#define AMOUNT_ONE ((amount)1000000000)
-#define MAX_TOTAL_WEIGHT 1e12
-#define MAX_SCORE 1e6
+constexpr amount AMOUNT_ONE = 1'000'000'000;
+constexpr double MAX_TOTAL_WEIGHT = 1e12;
+constexpr double MAX_SCORE = 1e6;
 
 /* `number`, at most MAX_TOTAL_WEIGHT in size, to nine decimal places and fifteen digits. */
 amount amount_of(double number);

@@ -72,7 +72,7 @@ static bool read_votes(struct ballots *ballots, const json_t *votes, const json_
             continue;
         }
         const char *voter = json_text_at(vote, "submitter_subject_id");
-        const json_t *weight = voter ? json_object_get(weights, voter) : NULL;
+        const json_t *weight = voter ? json_object_get(weights, voter) : nullptr;
         read_choice(ballots, data ? data : vote);
         if (!ballot_end(ballots, weight ? number_or_nan(weight) : 1, error))
             return fail(error, error->code, "ballot %zu: %s", i + 1, error->message);
@@ -118,7 +118,7 @@ static bool check_spellings(const GPtrArray *ids, struct caucus_error *error)
 bool ballot_file_read_json(struct ballot_file *file, json_t *document, struct caucus_error *error)
 {
     if (json_is_array(document))
-        return read_votes(file->ballots, document, NULL, error) &&
+        return read_votes(file->ballots, document, nullptr, error) &&
                check_spellings(file->ballots->ids, error);
     const json_t *votes = json_object_get(document, "votes");
     const json_t *weights = settings_find(document, "weights");

@@ -38,7 +38,7 @@ void ballots_free(struct ballots *ballots)
 
 static bool check_id(const char *id, size_t length, struct caucus_error *error)
 {
-    return (id && g_utf8_validate_len(id, length, NULL)) ||
+    return (id && g_utf8_validate_len(id, length, nullptr)) ||
            fail(error, CAUCUS_INVALID, "an option id must be a string of text");
 }
 
@@ -61,7 +61,7 @@ bool ballots_add_option(struct ballots *ballots, const char *id, size_t length,
 /* Where to put a fault: nowhere, after the first. */
 static struct caucus_error *first_fault(struct ballots *ballots)
 {
-    return ballot_is_spoiled(ballots) ? NULL : &ballots->fault;
+    return ballot_is_spoiled(ballots) ? nullptr : &ballots->fault;
 }
 
 unsigned ballot_option(struct ballots *ballots, const char *id, size_t length)

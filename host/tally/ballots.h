@@ -51,10 +51,10 @@ struct ballots {
 };
 
 struct ballots *ballots_new(const struct rule *rule);
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void ballots_free(struct ballots *ballots);
 
-/* Before the first ballot. `id` is NULL for a value that is no string. */
+/* Before the first ballot. `id` is nullptr for a value that is no string. */
 bool ballots_add_option(struct ballots *ballots, const char *id, size_t length,
                         struct caucus_error *error);
 /* The option that a ballot names. NO_OPTION, having spoiled the ballot, if there can be none.

@@ -5,7 +5,7 @@
 
 /* Finding every winner of a runoff or of ranked pairs is NP-hard, since each way of breaking a tie
  * inside the count can lead elsewhere. So those searches stop after this many steps, and say so. */
-#define SEARCH_STEPS 200000000
+constexpr int SEARCH_STEPS = 200'000'000;
 
 /* Options are numbered in the order of their ids. There is at least one ballot with weight. */
 struct count {

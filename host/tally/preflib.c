@@ -7,7 +7,7 @@
 #include "tally/ballot_file.h"
 
 /* Past every limit, and short of overflow. */
-#define HUGE_NUMBER INT64_C(100000000000000000)
+constexpr int64_t HUGE_NUMBER = 100'000'000'000'000'000;
 
 enum { COMMON_NUMBERS = 1024 };
 

@@ -140,7 +140,7 @@ static size_t strongest_unvisited(const amount *reach, const bool *visited, size
 static bool can_answer(struct pairs *pairs, size_t top, size_t placed)
 {
     amount *reach = pairs->reach;
-    bool visited[MAX_COMPARED_OPTIONS] = {0};
+    bool visited[MAX_COMPARED_OPTIONS] = {};
     for (size_t to = top + 1; to < pairs->size; to++)
         reach[to] = margin_at(pairs, top, to);
     for (size_t turn = top + 1; turn < pairs->size; turn++) {

@@ -22,7 +22,7 @@ static const struct rule rules[] = {
 
 const struct rule *rule_find(const char *name, struct caucus_error *error)
 {
-    const char *names[G_N_ELEMENTS(rules) + 1] = {0};
+    const char *names[G_N_ELEMENTS(rules) + 1] = {};
     for (size_t i = 0; i < G_N_ELEMENTS(rules); i++) {
         if (strcmp(rules[i].name, name) == 0)
             return &rules[i];
@@ -34,7 +34,7 @@ const struct rule *rule_find(const char *name, struct caucus_error *error)
         fail(error, CAUCUS_INVALID, "unknown rule '%s'; did you mean '%s'?", name, meant);
     else
         fail(error, CAUCUS_INVALID, "unknown rule '%.100s'; the rules are: %s", name, all);
-    return NULL;
+    return nullptr;
 }
 
 bool rule_reads(const struct rule *rule, enum field field)
@@ -68,5 +68,5 @@ const char *field_name(enum field field)
     case FIELD_SCORES: return "scores";
     case FIELD_NONE: break;
     }
-    return NULL;
+    return nullptr;
 }

@@ -18,10 +18,10 @@ struct rule {
     bool fills_seats;
 };
 
-/* NULL if there is none, with a message that lists them. */
+/* nullptr if there is none, with a message that lists them. */
 const struct rule *rule_find(const char *name, struct caucus_error *error);
 bool rule_reads(const struct rule *rule, enum field field);
 bool rule_check_options(const struct rule *rule, size_t options, struct caucus_error *error);
 bool rule_check_seats(const struct rule *rule, double seats, struct caucus_error *error);
-/* NULL for FIELD_NONE. */
+/* nullptr for FIELD_NONE. */
 const char *field_name(enum field field);

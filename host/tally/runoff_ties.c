@@ -53,9 +53,8 @@ static unsigned take_last(struct runoff *runoff, const uint16_t *tied, size_t le
 }
 
 /* Finds most winners in one run each, which leaves the full search little to do. */
-static unsigned spare_favourite(struct runoff *runoff, const uint16_t *tied, size_t length)
+static unsigned spare_favourite(struct runoff *runoff, const uint16_t *tied, size_t)
 {
-    (void)length;
     return tied[tied[0] == search_of(runoff)->favourite];
 }
 
@@ -113,7 +112,7 @@ static bool can_go_on(const struct search *search)
 static void try_other_ways(struct search *search)
 {
     struct count *count = search->runoff.count;
-    search->runoff.rounds = NULL;
+    search->runoff.rounds = nullptr;
     search->runoff.steps = SEARCH_STEPS;
     search->runoff.settle_tie = spare_favourite;
     for (; search->favourite < count->options && can_go_on(search); search->favourite++)
@@ -133,7 +132,7 @@ static void count_runoff(struct count *count, amount quota)
     g_autoptr(GByteArray) history = g_byte_array_new();
     g_autoptr(GArray) forks = g_array_new(FALSE, FALSE, sizeof(struct fork));
     g_autoptr(GHashTable) seen =
-        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
+        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, nullptr);
     struct search search = {
         {count, quota, take_last, json_array(), .papers = papers, .history = history},
         .forks = forks,

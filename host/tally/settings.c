@@ -37,7 +37,7 @@ bool settings_check_weights(const json_t *election, struct caucus_error *error)
     json_t *weights = settings_find(election, "weights");
     if (weights && !json_is_object(weights))
         return fail(error, CAUCUS_INVALID, "weights must map voters to numbers");
-    struct ballots *trial = ballots_new(rule_find("plurality", NULL));
+    struct ballots *trial = ballots_new(rule_find("plurality", nullptr));
     void *at = json_object_iter(weights);
     while (at && ballot_end(trial, number_or_nan(json_object_iter_value(at)), error))
         at = json_object_iter_next(weights, at);
@@ -87,8 +87,8 @@ bool settings_check_tie_breaker(const json_t *election, const json_t *hook, cons
     if (parameter(hook, "seats") || parameter(hook, "weights"))
         return fail(error, CAUCUS_INVALID,
                     "seats and weights belong in the task's properties or the count's parameters");
-    const json_t *seed = strcmp(stock, "lot") == 0 ? own_setting(election, hook, "seed") : NULL;
+    const json_t *seed = strcmp(stock, "lot") == 0 ? own_setting(election, hook, "seed") : nullptr;
     if (seed && !json_is_string(seed) && !json_is_number(seed))
         return fail(error, CAUCUS_INVALID, "seed must be a string or a number");
-    return rule_check_seats(rule_find("stv", NULL), settings_seats(election), error);
+    return rule_check_seats(rule_find("stv", nullptr), settings_seats(election), error);
 }

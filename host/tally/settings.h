@@ -7,7 +7,7 @@
 #include "caucus.h"
 
 /* As the stock hooks find it: in the counting hook's parameters, or else the task's properties.
- * Borrowed; NULL if it is in neither. */
+ * Borrowed; nullptr if it is in neither. */
 json_t *settings_find(const json_t *election, const char *name);
 /* 1 if it is unset, and NAN if it is no number. */
 double settings_seats(const json_t *election);

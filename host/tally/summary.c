@@ -85,12 +85,12 @@ static json_t *list_bars(json_t *tally, const json_t *votes, const json_t *winne
     return list;
 }
 
-/* The scores by option that the counting hook gave, or NULL. */
+/* The scores by option that the counting hook gave, or nullptr. */
 static json_t *own_tally(const json_t *report)
 {
     const json_t *outputs = json_object_get(report, "dsl_outputs");
     json_t *tally = json_object_get(json_object_get(outputs, "choice_evaluation_dsl"), "tally");
-    return json_is_number(json_object_iter_value(json_object_iter(tally))) ? tally : NULL;
+    return json_is_number(json_object_iter_value(json_object_iter(tally))) ? tally : nullptr;
 }
 
 json_t *report_summary(const json_t *report)
@@ -101,7 +101,7 @@ json_t *report_summary(const json_t *report)
     json_t *summary = subject_summary(json_object_get(report, "subject_spec"));
     const char *caption = tally                    ? "The rule's tally"
                           : json_array_size(votes) ? "First choices"
-                                                   : NULL;
+                                                   : nullptr;
     json_object_update_new(summary,
                            json_pack("{s:s, s:s*, s:o}", "outcome",
                                      json_array_size(winners) ? "decided" : "no winner", "caption",

@@ -10,7 +10,7 @@ enum { OPTIONS_SHOWN = 8 };
 
 static bool off_ballot(const json_t *id, const json_t *options, struct caucus_error *error)
 {
-    g_autoptr(GString) shown = g_string_new(NULL);
+    g_autoptr(GString) shown = g_string_new(nullptr);
     json_t *map = (json_t *)options; /* iterating only reads */
     void *at = json_object_iter(map);
     for (int i = 0; at && i < OPTIONS_SHOWN; i++, at = json_object_iter_next(map, at))
@@ -88,29 +88,29 @@ static bool check_choice(const json_t *choice, const json_t *options, struct cau
 char *ballot_from_choice(const json_t *choice, const json_t *options, struct caucus_error *error)
 {
     if (!check_choice(choice, options, error))
-        return NULL;
+        return nullptr;
     g_autoptr(GString) text = g_string_new(json_is_string(choice) ? "{\"selected_option\":" : "");
     json_write(text, choice);
     g_string_append(text, json_is_string(choice) ? "}" : "");
     if (text->len <= MAX_MESSAGE_BYTES)
         return g_strndup(text->str, text->len);
     fail(error, CAUCUS_TOO_LARGE, "the ballot is larger than %d MiB", MAX_MESSAGE_BYTES / MEBIBYTE);
-    return NULL;
+    return nullptr;
 }
 
 bool ballot_from_result(const struct call_result *result, const json_t *info, char **ballot,
                         struct caucus_error *error)
 {
-    *ballot = NULL;
+    *ballot = nullptr;
     if (g_strcmp0(result->tag, TAG_ABSTAIN) == 0)
         return true;
     bool checked = g_strcmp0(result->tag, TAG_UNCHECKED) != 0;
     *ballot = ballot_from_choice(
-        result->value, checked ? json_object_get(info, "voting_options_map") : NULL, error);
-    return *ballot != NULL;
+        result->value, checked ? json_object_get(info, "voting_options_map") : nullptr, error);
+    return *ballot != nullptr;
 }
 
-struct vote_id vote_id_new(void)
+struct vote_id vote_id_new()
 {
     struct vote_id id;
     g_autofree char *random = g_uuid_string_random();

@@ -8,10 +8,10 @@
 #define TAG_ABSTAIN "abstain"
 #define TAG_UNCHECKED "unchecked"
 
-/* The vote_data, as text for the caller to free, for an option id or a table. NULL if it is
- * neither, or names an option that `options` lacks. A NULL `options` allows any. */
+/* The vote_data, as text for the caller to free, for an option id or a table. nullptr if it is
+ * neither, or names an option that `options` lacks. A nullptr `options` allows any. */
 char *ballot_from_choice(const json_t *choice, const json_t *options, struct caucus_error *error);
-/* The same for a call of choose that was given `info` and did not fail. `*ballot` is NULL for an
+/* The same for a call of choose that was given `info` and did not fail. `*ballot` is nullptr for an
  * abstention. */
 bool ballot_from_result(const struct call_result *result, const json_t *info, char **ballot,
                         struct caucus_error *error);
@@ -20,7 +20,7 @@ struct vote_id {
     char text[sizeof "123e4567-e89b-42d3-a456-426614174000"];
 };
 
-struct vote_id vote_id_new(void);
+struct vote_id vote_id_new();
 /* Appends the body of POST /submit-vote. */
 void vote_write(GString *out, const char *vote_id, const char *task_id, const char *voter,
                 const char *ballot);
@@ -36,5 +36,5 @@ enum verdict {
     VERDICT_UNKNOWN,    /* it may pass, or never */
 };
 
-/* `body` is NULL if the reply was not JSON. */
+/* `body` is nullptr if the reply was not JSON. */
 enum verdict verdict_of(int status, const json_t *body);

@@ -64,7 +64,7 @@ static void try_again(struct election *election, enum verdict verdict, const str
 static void on_reply(void *context, const struct reply *reply)
 {
     struct election *election = context;
-    election->request = NULL;
+    election->request = nullptr;
     election->voter->sending--;
     record_reply(election, reply);
 

@@ -5,7 +5,8 @@
 #include "voting/lookup.h"
 
 /* Agents that start together share one lookup. */
-static const double GATHER_SECONDS = 0.02, SECOND_LOOK_SECONDS = 2;
+constexpr double GATHER_SECONDS = 0.02;
+constexpr double SECOND_LOOK_SECONDS = 2;
 /* Between these notes, a crash only makes the next lookup reach further back. */
 enum { NOTE_SECONDS = 10 * MINUTE };
 
@@ -38,7 +39,7 @@ static void note_all_heard(struct catch_up *catch_up)
 {
     GHashTableIter voters;
     g_hash_table_iter_init(&voters, catch_up->account->listeners);
-    for (void *voter; g_hash_table_iter_next(&voters, NULL, &voter);)
+    for (void *voter; g_hash_table_iter_next(&voters, nullptr, &voter);)
         catch_up_note_heard(catch_up, voter);
     timer_start(worker_of(catch_up)->loop, &catch_up->timer, NOTE_SECONDS);
 }
@@ -47,7 +48,7 @@ static void on_failure(struct catch_up *catch_up, const struct caucus_error *err
 {
     struct station *station = catch_up->account->station;
     if (!outage && !station->lookup_refused)
-        log_write(station->worker->log, CAUCUS_WARN, NULL,
+        log_write(station->worker->log, CAUCUS_WARN, nullptr,
                   "cannot look up missed invitations, so this process will see only those that "
                   "arrive while it is connected: %s",
                   error->message);
@@ -59,7 +60,7 @@ static void on_failure(struct catch_up *catch_up, const struct caucus_error *err
 static void on_looked(void *context, const struct caucus_error *error, bool outage)
 {
     struct catch_up *catch_up = context;
-    catch_up->lookup = NULL;
+    catch_up->lookup = nullptr;
     if (error) {
         on_failure(catch_up, error, outage);
         return;

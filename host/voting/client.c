@@ -11,16 +11,16 @@
 static const struct {
     enum service_part part;
     const char *path;
-    const char *answer_key; /* where the answer lies in the reply; NULL for all of it */
+    const char *answer_key; /* where the answer lies in the reply; nullptr for all of it */
     double timeout;
 } routes[] = {
     [ROUTE_CREATE] = {SERVICE_SUBMISSION, "/submit-social-choice-task", "social_task_id", 30},
     [ROUTE_PARSE] = {SERVICE_SUBMISSION, "/parse-social-choice-task", "parsed", 30},
-    [ROUTE_VOTE] = {SERVICE_INTAKE, "/submit-vote", NULL, 10},
+    [ROUTE_VOTE] = {SERVICE_INTAKE, "/submit-vote", nullptr, 10},
     [ROUTE_STATUS] = {SERVICE_QUERY, "/get-status/", "status", 10},
-    [ROUTE_REPORT] = {SERVICE_QUERY, "/get-report/", NULL, 20},
-    [ROUTE_BUNDLE] = {SERVICE_QUERY, "/get-full-task-bundle/", NULL, 30},
-    [ROUTE_QUERY] = {SERVICE_QUERY, "/generic-query/", NULL, 60},
+    [ROUTE_REPORT] = {SERVICE_QUERY, "/get-report/", nullptr, 20},
+    [ROUTE_BUNDLE] = {SERVICE_QUERY, "/get-full-task-bundle/", nullptr, 30},
+    [ROUTE_QUERY] = {SERVICE_QUERY, "/generic-query/", nullptr, 60},
 };
 
 /* What client_ask keeps between attempts. */
@@ -77,11 +77,11 @@ static void on_response(void *context, const struct http_response *response)
         } else if (!reply.body) {
             fail(&why, CAUCUS_BAD_REPLY, "the voting service answered with %s", why.message);
         }
-        reply.error = status / 100 == 2 && reply.body ? NULL : &why;
+        reply.error = status / 100 == 2 && reply.body ? nullptr : &why;
     }
 
     bool persistent = request->persistent;
-    request->transfer = NULL;
+    request->transfer = nullptr;
     request->replied(request->context, &reply);
     json_decref(reply.body);
     if (!persistent)
@@ -93,17 +93,17 @@ static void transmit(struct request *request, const struct client *client,
 {
     g_autoptr(GString) path = g_string_new(routes[question->route].path);
     if (question->subject)
-        g_string_append_uri_escaped(path, question->subject, NULL, FALSE);
-    const char *key_header[] = {"Idempotency-Key", question->idempotency_key, NULL};
-    const char *brief_header[] = {"Prefer", "return=minimal", NULL};
+        g_string_append_uri_escaped(path, question->subject, nullptr, FALSE);
+    const char *key_header[] = {"Idempotency-Key", question->idempotency_key, nullptr};
+    const char *brief_header[] = {"Prefer", "return=minimal", nullptr};
     struct http_request message = {
         .method = question->body ? "POST" : "GET",
-        .server = config_service_url(client->config, routes[question->route].part, NULL),
+        .server = config_service_url(client->config, routes[question->route].part, nullptr),
         .url = path->str,
         .token = client->token,
         .headers = question->idempotency_key ? key_header
                    : question->brief         ? brief_header
-                                             : NULL,
+                                             : nullptr,
         .body = question->body,
         .body_length = question->body ? strlen(question->body) : 0,
         .timeout = fmin(timeout, routes[question->route].timeout),
@@ -119,7 +119,7 @@ struct request *client_send(const struct client *client, const struct question *
                             struct caucus_error *error)
 {
     if (!config_service_url(client->config, routes[question->route].part, error))
-        return NULL;
+        return nullptr;
     struct request *request = g_new(struct request, 1);
     *request = (struct request){.replied = done, .context = context};
     transmit(request, client, question, INFINITY);
@@ -167,7 +167,7 @@ static void conclude(struct request *request, const struct reply *reply)
     bool failed = reply->error || !answer || (creation && !json_is_string(answer));
     if (failed && creation && (again->maybe_done || reply->status / 100 == 2))
         fail(&why, CAUCUS_MAYBE_CREATED, "the task may have been created: %s", why.message);
-    again->done(again->context, failed ? NULL : answer, failed ? &why : NULL);
+    again->done(again->context, failed ? nullptr : answer, failed ? &why : nullptr);
     request_cancel(request);
 }
 
@@ -196,7 +196,7 @@ client_ask(const struct client *client, const struct question *question, double 
            void *context, struct caucus_error *error)
 {
     if (!config_service_url(client->config, routes[question->route].part, error))
-        return NULL;
+        return nullptr;
     struct request *request = g_malloc(sizeof *request + sizeof(struct persistence));
     *request = (struct request){.replied = on_reply, .context = request, .persistent = true};
     *request->again = (struct persistence){

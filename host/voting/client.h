@@ -35,8 +35,8 @@ struct question {
 /* Lasts until the callback returns. */
 struct reply {
     int status;   /* 0 if there was no answer */
-    json_t *body; /* NULL if it was not JSON */
-    /* NULL for a success with JSON. CAUCUS_NOT_FOUND if the service does not know the task. */
+    json_t *body; /* nullptr if it was not JSON */
+    /* nullptr for a success with JSON. CAUCUS_NOT_FOUND if the service does not know the task. */
     const struct caucus_error *error;
     bool outage;     /* no answer, 408, 429 or 5xx: worth another try */
     bool maybe_done; /* after an outage: the service may have acted on the request */
@@ -45,20 +45,20 @@ struct reply {
 
 struct request;
 
-/* One attempt. `done` runs once, later. NULL if the route's URL is not set. */
+/* One attempt. `done` runs once, later. nullptr if the route's URL is not set. */
 struct request *client_send(const struct client *client, const struct question *question,
                             void (*done)(void *context, const struct reply *reply), void *context,
                             struct caucus_error *error);
 
 /* Tries again through outages, for up to `timeout` seconds, but never repeats a creation that may
- * have arrived (CAUCUS_MAYBE_CREATED). `answer` is borrowed, and NULL with an error. For
+ * have arrived (CAUCUS_MAYBE_CREATED). `answer` is borrowed, and nullptr with an error. For
  * ROUTE_CREATE it is the id, for ROUTE_STATUS the status, for ROUTE_PARSE the stored forms. */
 struct request *
 client_ask(const struct client *client, const struct question *question, double timeout,
            void (*done)(void *context, json_t *answer, const struct caucus_error *error),
            void *context, struct caucus_error *error);
 
-/* Before `done` has run. Accepts NULL. */
+/* Before `done` has run. Accepts nullptr. */
 void request_cancel(struct request *request);
 
 /* The wait before another attempt, after `failures` in a row of which `reply` was the last. */

@@ -7,7 +7,7 @@
 #include "tally/summary.h"
 #include "voting/election.h"
 
-static const char SECTION[] = "Elections";
+constexpr char SECTION[] = "Elections";
 
 enum { QUALIFIED, ABSTAINED, DUPLICATE };
 static const char *const outcomes[VOTE_OUTCOMES] = {"qualified", "abstained", "duplicate",
@@ -91,10 +91,10 @@ static void describe_counts(const struct voting_counts *counts, struct survey *s
                                             .help = "From invitation to result"};
     for (unsigned i = 0; i < VOTE_OUTCOMES; i++)
         survey_counter(survey, &votes, outcomes[i], counts->votes[i]);
-    survey_gauge(survey, &pending, NULL, counts->pending);
-    survey_counter(survey, &retries, NULL, counts->retries);
-    survey_counter(survey, &missed, NULL, counts->missed);
-    survey_counter(survey, &results, NULL, counts->results);
+    survey_gauge(survey, &pending, nullptr, counts->pending);
+    survey_counter(survey, &retries, nullptr, counts->retries);
+    survey_counter(survey, &missed, nullptr, counts->missed);
+    survey_counter(survey, &results, nullptr, counts->results);
     survey_counter(survey, &metric_drops, "voting_notice", counts->drops);
     survey_histogram(survey, &to_vote, &counts->to_vote);
     survey_histogram(survey, &to_result, &counts->to_result);
@@ -111,10 +111,10 @@ void describe_station(struct worker *worker, struct survey *survey)
             bus_describe(station->buses[i], survey);
     if (!station->counts.intake_tried)
         return;
-    const struct url *intake = config_service_url(worker->config, SERVICE_INTAKE, NULL);
+    const struct url *intake = config_service_url(worker->config, SERVICE_INTAKE, nullptr);
     const char *problem = station->counts.intake_problem;
     survey_connection(survey, &(struct link_state){"Voting service", intake->text,
-                                                   .problem = *problem ? problem : NULL});
+                                                   .problem = *problem ? problem : nullptr});
 }
 
 /* An agent */
@@ -123,7 +123,7 @@ static const char *state_of(const struct election *election, bool *stuck)
 {
     /* A task starts a moment after its invitation, so a few refusals are in the normal course. */
     enum { USUAL_REFUSALS = 5 };
-    *stuck = election->setback != NULL;
+    *stuck = election->setback != nullptr;
     switch (election->phase) {
     case PHASE_RUMOURED:
     case PHASE_WATCHING: return "watching for the result";
@@ -163,7 +163,7 @@ static void describe_elections(const struct voter *voter, struct survey *survey)
         describe_election(link->data, survey);
     GHashTableIter elections;
     g_hash_table_iter_init(&elections, voter->elections);
-    for (void *each; room > 0 && g_hash_table_iter_next(&elections, NULL, &each);) {
+    for (void *each; room > 0 && g_hash_table_iter_next(&elections, nullptr, &each);) {
         if (((const struct election *)each)->queue != &voter->stalled) {
             describe_election(each, survey);
             room--;

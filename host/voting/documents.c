@@ -34,14 +34,14 @@ static json_t *labelled(const json_t *ids, const char *name, struct caucus_error
         if (!text_is_id(json_string_value(id)) || json_object_get(map, json_string_value(id))) {
             fail(error, CAUCUS_INVALID, "%s[%zu] must be an id that the list does not have yet",
                  name, i + 1);
-            return NULL;
+            return nullptr;
         }
         json_object_set(map, json_string_value(id), id);
     }
     if (json_object_size(map) > 0)
         return json_incref(map);
     fail(error, CAUCUS_INVALID, "%s must be a list of one or more ids", name);
-    return NULL;
+    return nullptr;
 }
 
 static const char *text_or(const json_t *plan, const char *key, const char *otherwise)
@@ -59,7 +59,7 @@ static json_t *object_or_empty(const json_t *plan, const char *key)
 static json_t *hook(const json_t *plan, const char *key, const char *otherwise)
 {
     const char *name = text_or(plan, key, otherwise);
-    g_autofree char *versioned = g_strconcat(name, strchr(name, ':') ? "" : ":1.0", NULL);
+    g_autofree char *versioned = g_strconcat(name, strchr(name, ':') ? "" : ":1.0", nullptr);
     return json_pack("{s:s, s:s}", "mode", "dsl", "workflow_id", versioned);
 }
 
@@ -68,7 +68,7 @@ static const char *matching_check(const json_t *plan)
 {
     const char *rule = text_or(plan, "rule", DEFAULT_RULE);
     g_autofree char *name = g_strndup(rule, strcspn(rule, ":"));
-    g_autofree char *path = g_strconcat("rules/", name, ".lua", NULL);
+    g_autofree char *path = g_strconcat("rules/", name, ".lua", nullptr);
     return embedded_text(path) && strcmp(name, DEFAULT_RULE) != 0 ? rule : "vote-option-is-valid";
 }
 
@@ -121,7 +121,7 @@ json_t *task_for_peers(const json_t *plan, const char *creator, struct caucus_er
         options = json_object_size(given) ? json_incref(given) : labelled(given, "options", error);
     }
     if (!options)
-        return NULL;
+        return nullptr;
     return json_pack("{s:o, s:o, s:o}", "social_task", social_task(plan, creator), "subject_spec",
                      subject_spec(plan, options), "evaluation_spec", evaluation_spec(plan));
 }

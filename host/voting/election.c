@@ -32,7 +32,7 @@ void election_pause(struct election *election, double seconds)
 static void end_pause(struct election *election)
 {
     timer_stop(loop_of(election), &election->retry);
-    election_queue(election, NULL);
+    election_queue(election, nullptr);
 }
 
 bool election_doubt(struct election *election)
@@ -55,7 +55,7 @@ static void leave_step(struct election *election)
     call_detach(election->call);
     if (election->call && election->phase == PHASE_INVITED)
         end_choosing(election);
-    election->call = NULL;
+    election->call = nullptr;
     if (election->request)
         election->voter->sending--;
     request_cancel(g_steal_pointer(&election->request));
@@ -131,7 +131,7 @@ static void write_record(struct journal_entry *entry, struct database *database)
 static void on_saved(struct journal_entry *entry)
 {
     struct election *election = OWNER(entry, struct election, record);
-    waits_answer(election, AWAIT_SAVED, json_true(), NULL);
+    waits_answer(election, AWAIT_SAVED, json_true(), nullptr);
     election_advance(election);
 }
 

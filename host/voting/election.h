@@ -58,7 +58,7 @@ void election_retry(struct election *election);
 
 void election_follow(struct election *election);
 void election_pause(struct election *election, double seconds);
-/* Puts it in one of the voter's queues, or with NULL in none. */
+/* Puts it in one of the voter's queues, or with nullptr in none. */
 void election_queue(struct election *election, GQueue *queue);
 /* True once the service has been in doubt about it for some minutes. */
 bool election_doubt(struct election *election);

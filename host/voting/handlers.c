@@ -35,7 +35,7 @@ static void note_failure(struct election *election, const char *handler,
 void end_choosing(struct election *election)
 {
     struct voter *voter = election->voter;
-    election->call = NULL;
+    election->call = nullptr;
     message_end_reading(election->invitation);
     voter->choosing--;
     if (voter->in_line.head)
@@ -56,9 +56,9 @@ static void on_chosen(void *context, const struct call_result *result)
     struct election *election = context;
     struct call_result outcome = *result;
     struct caucus_error why;
-    char *ballot = NULL;
+    char *ballot = nullptr;
     struct notice notice;
-    message_notice(election->invitation, &notice, NULL);
+    message_notice(election->invitation, &notice, nullptr);
     if (!result->error && !ballot_from_result(result, notice.info, &ballot, &why))
         outcome.error = &why;
     end_choosing(election);
@@ -104,7 +104,7 @@ void step_choose(struct election *election)
 
     struct notice notice;
     message_begin_reading(election->invitation);
-    message_notice(election->invitation, &notice, NULL); /* it was checked on arrival */
+    message_notice(election->invitation, &notice, nullptr); /* it was checked on arrival */
     record_invitation(election, notice.info);
     voter->choosing++;
     election->version = agent->version;
@@ -117,7 +117,7 @@ void step_choose(struct election *election)
 static void on_announced(void *context, const struct call_result *result)
 {
     struct election *election = context;
-    election->announcement = NULL;
+    election->announcement = nullptr;
     if (result->error && result->error->code == CAUCUS_CANCELLED)
         return;
     if (result->error)
@@ -138,7 +138,7 @@ void announce_vote(struct election *election, const char *status, const char *me
     else
         log_write(agent->worker->log, lost ? CAUCUS_WARN : CAUCUS_INFO, agent->id,
                   "vote in %s %s: %s", election->task_id, status, message);
-    agent_emit(agent, (struct caucus_event){CAUCUS_EVENT_VOTE, NULL, election->task_id, status,
+    agent_emit(agent, (struct caucus_event){CAUCUS_EVENT_VOTE, nullptr, election->task_id, status,
                                             message, election->ballot});
 
     bool heard = script_has(agent->script, "on_vote") && agent->state != AGENT_FINISHING_REQUESTS;
@@ -176,7 +176,7 @@ static void finish_delivery(struct election *election)
 static void on_delivered(void *context, const struct call_result *result)
 {
     struct election *election = context;
-    election->call = NULL;
+    election->call = nullptr;
     if (result->error)
         note_failure(election, "on_result", CAUCUS_EVENT_RESULT_FAILED, result);
     else

@@ -6,14 +6,16 @@
 #include "core/clock.h"
 #include "voting/election.h"
 
-static const double READING_SECONDS = 0.001, DROP_REPORT_SECONDS = 1, PAUSE_SECONDS = 1;
+constexpr double READING_SECONDS = 0.001;
+constexpr double DROP_REPORT_SECONDS = 1;
+constexpr double PAUSE_SECONDS = 1;
 
 /* Drops */
 
 static void log_drops(struct station *station)
 {
     if (station->dropped > 0)
-        log_write(station->worker->log, CAUCUS_WARN, NULL, "dropped %zu messages: %s",
+        log_write(station->worker->log, CAUCUS_WARN, nullptr, "dropped %zu messages: %s",
                   station->dropped, station->drop_reason);
     station->dropped = 0;
     g_clear_pointer(&station->drop_reason, g_free);
@@ -35,7 +37,7 @@ void inbox_note_drop(struct station *station, size_t count, const char *reason)
         timer_start(station->worker->loop, &station->report_drops, DROP_REPORT_SECONDS);
     } else if (!strstr(station->drop_reason, reason)) {
         g_autofree char *earlier = station->drop_reason;
-        station->drop_reason = g_strconcat(earlier, "; ", reason, NULL);
+        station->drop_reason = g_strconcat(earlier, "; ", reason, nullptr);
     }
 }
 
@@ -64,7 +66,7 @@ static bool handle(struct voter *voter, struct message *message)
     } else if (why.code == CAUCUS_OVERLOADED) {
         inbox_note_drop(station, 1, why.message);
     } else {
-        log_warn_sparingly(station->worker->log, &station->delays, NULL,
+        log_warn_sparingly(station->worker->log, &station->delays, nullptr,
                            "cannot read the journal, so work waits: %s", why.message);
         return false;
     }

@@ -32,7 +32,7 @@ struct lookup {
 static void end(struct lookup *lookup, const struct reply *reply)
 {
     struct caucus_error why = {CAUCUS_BAD_REPLY, "generic-query did not answer with a list"};
-    const struct caucus_error *error = !reply ? NULL : reply->error ? reply->error : &why;
+    const struct caucus_error *error = !reply ? nullptr : reply->error ? reply->error : &why;
     lookup->done(lookup->context, error, reply && reply->outage);
     lookup_cancel(lookup);
 }
@@ -44,13 +44,13 @@ static void ask(struct lookup *lookup, const char *collection, json_t *filter,
     g_autofree char *body = json_to_text(filter);
     json_decref(filter);
     struct question question = {ROUTE_QUERY, collection, .body = body};
-    lookup->request = client_send(&lookup->account->client, &question, replied, lookup, NULL);
+    lookup->request = client_send(&lookup->account->client, &question, replied, lookup, nullptr);
 }
 
 /* Ends the lookup unless the reply is a list. */
 static bool listed(struct lookup *lookup, const struct reply *reply)
 {
-    lookup->request = NULL;
+    lookup->request = nullptr;
     if (!reply->error && json_is_array(reply->body))
         return true;
     end(lookup, reply);
@@ -60,7 +60,7 @@ static bool listed(struct lookup *lookup, const struct reply *reply)
 /* The account's listening voters that are voters or options of the task. */
 static GHashTable *involved(const struct lookup *lookup, const json_t *task, json_t *spec)
 {
-    GHashTable *voters = g_hash_table_new(NULL, NULL);
+    GHashTable *voters = g_hash_table_new(nullptr, nullptr);
     GHashTable *listeners = lookup->account->listeners;
     const json_t *ids = json_object_get(task, "org_ids");
     json_t *options = json_object_get(spec, "voting_options_map");
@@ -70,7 +70,7 @@ static GHashTable *involved(const struct lookup *lookup, const json_t *task, jso
                 voters, g_hash_table_lookup(listeners, json_string_value(json_array_get(ids, i))));
     for (void *at = json_object_iter(options); at; at = json_object_iter_next(options, at))
         g_hash_table_add(voters, g_hash_table_lookup(listeners, json_object_iter_key(at)));
-    g_hash_table_remove(voters, NULL);
+    g_hash_table_remove(voters, nullptr);
     return voters;
 }
 
@@ -96,8 +96,8 @@ static void hand_over_ended(const struct lookup *lookup, const json_t *task)
     g_autoptr(GHashTable) voters = involved(lookup, task, json_object_get(report, "subject_spec"));
     GHashTableIter each;
     g_hash_table_iter_init(&each, voters);
-    for (void *voter; g_hash_table_iter_next(&each, &voter, NULL);) {
-        struct election *election = NULL;
+    for (void *voter; g_hash_table_iter_next(&each, &voter, nullptr);) {
+        struct election *election = nullptr;
         struct caucus_error why;
         if (ended >= missed_since(voter) && !voter_election(voter, task_id, &election, &why))
             inbox_note_drop(lookup->account->station, 1, why.message);
@@ -126,7 +126,7 @@ static void on_ended(void *context, const struct reply *reply)
     if (lookup->from < clock_wall())
         ask_for_ended(lookup);
     else
-        end(lookup, NULL);
+        end(lookup, nullptr);
 }
 
 static void ask_for_ended(struct lookup *lookup)
@@ -144,16 +144,16 @@ static void ask_for_ended(struct lookup *lookup)
 static void hand_over_open(const struct lookup *lookup, json_t *spec)
 {
     const char *task_id = json_text_at(spec, "social_task_id");
-    json_t *task = task_id ? json_object_get(lookup->open, task_id) : NULL;
+    json_t *task = task_id ? json_object_get(lookup->open, task_id) : nullptr;
     g_autoptr(GHashTable) voters = involved(lookup, task, spec);
     if (!task || g_hash_table_size(voters) == 0)
         return;
     json_auto_t *invitation = notice_make_invitation(spec, json_object_get(task, "custom_data"));
-    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(GString) text = g_string_new(nullptr);
     json_write(text, invitation);
     GHashTableIter each;
     g_hash_table_iter_init(&each, voters);
-    for (void *voter; g_hash_table_iter_next(&each, &voter, NULL);)
+    for (void *voter; g_hash_table_iter_next(&each, &voter, nullptr);)
         inbox_put(voter, text->str, text->len);
 }
 
@@ -206,7 +206,7 @@ struct lookup *lookup_start(struct account *account,
         account, done, context, .open = json_object(), .from = clock_wall(), .span = INFINITY};
     GHashTableIter voters;
     g_hash_table_iter_init(&voters, account->listeners);
-    for (void *voter; g_hash_table_iter_next(&voters, NULL, &voter);)
+    for (void *voter; g_hash_table_iter_next(&voters, nullptr, &voter);)
         lookup->from = fmin(lookup->from, missed_since(voter));
 
     /* Only our own service records when a task really started. */

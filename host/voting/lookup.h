@@ -11,5 +11,5 @@ struct lookup *lookup_start(struct account *account,
                             void (*done)(void *context, const struct caucus_error *error,
                                          bool outage),
                             void *context);
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void lookup_cancel(struct lookup *lookup);

@@ -53,7 +53,7 @@ static struct message *remember(struct message_pool *pool, const char *bytes, si
 
 struct message *message_receive(struct message_pool *pool, const char *bytes, size_t length)
 {
-    struct message *message = NULL;
+    struct message *message = nullptr;
     for (size_t i = 0; i < RECENT_MESSAGES && !message; i++) {
         struct message *recent = pool->recent[i];
         if (recent && recent->length == length && memcmp(recent->bytes, bytes, length) == 0)

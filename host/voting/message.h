@@ -30,7 +30,7 @@ bool message_pool_full(const struct message_pool *pool);
 void message_pool_clear(struct message_pool *pool);
 
 struct message *message_hold(struct message *message);
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void message_release(struct message *message);
 /* A reader is a holder too. */
 void message_begin_reading(struct message *message);

@@ -5,8 +5,6 @@
  * It only moves forward, and may skip phases. */
 #pragma once
 
-#include <stdbool.h>
-
 enum phase {
     PHASE_RUMOURED, /* only a hint on a bus says that the task concerns this agent */
     PHASE_WATCHING, /* it wants the result, and has not been asked to vote */

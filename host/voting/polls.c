@@ -10,8 +10,9 @@
 #include "voting/documents.h"
 
 /* Polls that are merely due take turns at this rate, however many tasks are followed. */
-static const double POLLS_PER_SECOND = 1000, BURST_SECONDS = 0.05;
-static const double FIRST_DELAY = 0.025;
+constexpr double POLLS_PER_SECOND = 1000;
+constexpr double BURST_SECONDS = 0.05;
+constexpr double FIRST_DELAY = 0.025;
 
 /* Young tasks have their own line, so that a new election does not wait behind 100,000 old ones. */
 enum line { YOUNG, OLD, LINES };
@@ -59,7 +60,7 @@ static void ask(struct watch *watch)
     watch->hurried = false;
     struct question question = {watch->stage == ASK_STATUS ? ROUTE_STATUS : ROUTE_REPORT,
                                 .subject = watch->task_id};
-    watch->request = client_send(watch->polls->client, &question, on_reply, watch, NULL);
+    watch->request = client_send(watch->polls->client, &question, on_reply, watch, nullptr);
 }
 
 static void free_watch(struct watch *watch)
@@ -79,7 +80,7 @@ static struct watch *next_due(struct polls *polls)
         if (polls->due[polls->next_line].head)
             return polls->due[polls->next_line].head->data;
     }
-    return NULL;
+    return nullptr;
 }
 
 static void serve_lines(struct timer *timer)
@@ -121,7 +122,7 @@ static void tell(struct watch *watch, enum finding finding, json_t *report)
     for (unsigned left = watch->followers.length; left > 0 && watch->followers.head; left--) {
         struct follower *follower = list_shift(&watch->followers);
         if (finding == FOUND_COMPLETE)
-            follower->watch = NULL;
+            follower->watch = nullptr;
         else
             list_append(&watch->followers, &follower->link, follower);
         follower->told(follower, finding, report);
@@ -141,11 +142,11 @@ static void read_answer(struct watch *watch, json_t *body)
 {
     if (watch->stage == ASK_STATUS) {
         if (g_strcmp0(json_text_at(body, "status"), "complete") != 0) {
-            tell(watch, FOUND_OPEN, NULL);
+            tell(watch, FOUND_OPEN, nullptr);
             return;
         }
     } else if (json_object_size(body) == 0) {
-        tell(watch, FOUND_OPEN, NULL);
+        tell(watch, FOUND_OPEN, nullptr);
         return;
     } else if (watch->stage == ASK_FINAL_REPORT || report_names_task(body, watch->task_id)) {
         tell(watch, FOUND_COMPLETE, body);
@@ -159,10 +160,10 @@ static void on_reply(void *context, const struct reply *reply)
 {
     struct watch *watch = context;
     struct polls *polls = watch->polls;
-    watch->request = NULL;
+    watch->request = nullptr;
     if (reply->error && reply->error->code != CAUCUS_NOT_FOUND) {
         if (watch->failures++ == 0)
-            log_warn_sparingly(polls->log, &polls->complaints, NULL,
+            log_warn_sparingly(polls->log, &polls->complaints, nullptr,
                                "cannot get the result of %s yet, and will keep trying: %s",
                                watch->task_id, reply->error->message);
         timer_start(polls->client->loop, &watch->rest, reply_delay(reply, watch->failures));
@@ -170,7 +171,7 @@ static void on_reply(void *context, const struct reply *reply)
     }
     watch->failures = 0;
     if (reply->error)
-        tell(watch, FOUND_MISSING, NULL);
+        tell(watch, FOUND_MISSING, nullptr);
     else
         read_answer(watch, reply->body);
 }

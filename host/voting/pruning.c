@@ -3,7 +3,7 @@
 #include "voting/records.h"
 
 enum { ROWS_PER_STEP = 2000, REST_SECONDS = 6 * HOUR };
-static const double STEP_SECONDS = 0.05;
+constexpr double STEP_SECONDS = 0.05;
 
 struct key {
     int64_t voter;
@@ -13,12 +13,12 @@ struct key {
 struct pruning {
     struct loop *loop;
     struct journal *journal;
-    struct key from, to; /* `to.task` is NULL at the end of the table */
+    struct key from, to; /* `to.task` is nullptr at the end of the table */
     struct timer next;
     struct journal_entry entry;
 };
 
-static int64_t cutoff(void)
+static int64_t cutoff()
 {
     return (int64_t)clock_wall() - RETENTION_SECONDS;
 }
@@ -39,7 +39,7 @@ static void move_on(struct journal_entry *entry)
     bool more = pruning->to.task;
     g_free(pruning->from.task);
     pruning->from = more ? pruning->to : (struct key){0, g_strdup("")};
-    pruning->to = (struct key){0};
+    pruning->to = (struct key){};
     timer_start(pruning->loop, &pruning->next, more ? STEP_SECONDS : REST_SECONDS);
 }
 
@@ -59,7 +59,7 @@ static void examine_range(struct timer *timer)
                                    g_strdup((const char *)sqlite3_column_text(row, 1))};
         expired |= sqlite3_column_int64(row, 2) < oldest;
     }
-    if (!database_failed(database, NULL) && expired)
+    if (!database_failed(database, nullptr) && expired)
         journal_save(pruning->journal, &pruning->entry);
     else
         move_on(&pruning->entry);
@@ -70,7 +70,7 @@ static void *create(void *owner)
     struct worker *worker = owner;
     struct pruning *pruning = g_new(struct pruning, 1);
     *pruning = (struct pruning){.loop = worker->loop,
-                                .journal = journal_of(worker, NULL),
+                                .journal = journal_of(worker, nullptr),
                                 .from.task = g_strdup(""),
                                 .next.fire = examine_range,
                                 .entry = {.write = delete_range, .saved = move_on}};

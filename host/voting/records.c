@@ -42,12 +42,12 @@ static struct message *restore_invitation(struct voter *voter, sqlite3_stmt *row
 {
     const char *bytes = text_column(row, column);
     if (!bytes)
-        return NULL;
+        return nullptr;
     struct message *message = message_receive(&voter->station->messages, bytes,
                                               (size_t)sqlite3_column_bytes(row, column));
     struct notice notice;
-    bool sound = message_notice(message, &notice, NULL) && notice.kind == NOTICE_INVITATION;
-    struct message *kept = sound ? message_hold(message) : NULL;
+    bool sound = message_notice(message, &notice, nullptr) && notice.kind == NOTICE_INVITATION;
+    struct message *kept = sound ? message_hold(message) : nullptr;
     message_end_reading(message);
     return kept;
 }
@@ -71,8 +71,8 @@ static void restore_row(struct voter *voter, sqlite3_stmt *row)
     /* A row that someone has spoilt still gets its result, and can be invited again. */
     enum phase phase;
     bool whole = phase_from_name(text_column(row, PHASE), &phase) &&
-                 (phase == PHASE_INVITED) == (election->invitation != NULL) &&
-                 (phase == PHASE_CHOSEN) == (election->ballot != NULL);
+                 (phase == PHASE_INVITED) == (election->invitation != nullptr) &&
+                 (phase == PHASE_CHOSEN) == (election->ballot != nullptr);
     election->phase = whole ? phase_after_restart(phase) : PHASE_WATCHING;
     if (!whole) {
         g_clear_pointer(&election->invitation, message_release);
@@ -129,8 +129,8 @@ void records_write_election(struct database *database, struct election *election
     election->recorded = true;
     database_run(database, "REPLACE INTO elections VALUES (?, ?, ?, ?, ?, ?, ?, ?)", "ittdittb",
                  voter, task, phase_name(election->phase), election->since,
-                 (int64_t)election->attempts, election->ballot ? election->vote_id.text : NULL,
-                 election->ballot, invitation ? invitation->bytes : NULL,
+                 (int64_t)election->attempts, election->ballot ? election->vote_id.text : nullptr,
+                 election->ballot, invitation ? invitation->bytes : nullptr,
                  invitation ? invitation->length : 0);
 }
 

@@ -30,7 +30,7 @@ static void load(void *data)
 struct agent *rehearsal_load(struct caucus_host *host, const char *path, const char *id,
                              json_t *settings, struct caucus_error *error)
 {
-    struct program *program = program_open(host->programs, path, NULL);
+    struct program *program = program_open(host->programs, path, nullptr);
     struct loading loading = {
         host_first_worker(host), {id, program, settings, .bare = true}, .error = error};
     worker_call(loading.worker, load, &loading);
@@ -68,7 +68,7 @@ static json_t *checked(json_t *message, struct caucus_error *error)
               "which has a subject_spec")))
         return message;
     json_decref(message);
-    return NULL;
+    return nullptr;
 }
 
 static json_t *peers_with(const char *id)
@@ -89,7 +89,7 @@ json_t *rehearsal_plan_invitation(const json_t *plan, const char *id, struct cau
     json_auto_t *task = task_for_peers(whole, id, error);
     const char *task_id = json_text_at(whole, "task_id");
     if (!task)
-        return NULL;
+        return nullptr;
     return checked(
         invite_to_task(task, task_id ? task_id : REHEARSAL_TASK, json_object_get(whole, "custom")),
         error);
@@ -101,9 +101,9 @@ json_t *rehearsal_invitation(json_t *document, struct caucus_error *error)
     if (!spec)
         return checked(json_incref(document), error);
     if (json_is_object(json_object_get(spec, "voting_options")))
-        return invite_to_task(document, REHEARSAL_TASK, NULL);
+        return invite_to_task(document, REHEARSAL_TASK, nullptr);
     fail(error, CAUCUS_INVALID, "subject_spec.voting_options is not an object");
-    return NULL;
+    return nullptr;
 }
 
 /* A pipe will do too, so the size is known only by reading. */
@@ -112,18 +112,18 @@ static json_t *read_document(const char *path, struct caucus_error *error)
     FILE *file = fopen(path, "rbe");
     if (!file) {
         fail(error, CAUCUS_INVALID, "%s", g_strerror(errno));
-        return NULL;
+        return nullptr;
     }
     g_autofree char *text = g_malloc(MAX_MESSAGE_BYTES + 1);
     size_t length = fread(text, 1, MAX_MESSAGE_BYTES + 1, file);
-    json_t *document = NULL;
+    json_t *document = nullptr;
     if (ferror(file))
         fail(error, CAUCUS_INVALID, "%s", g_strerror(errno));
     else if (length > MAX_MESSAGE_BYTES)
         fail(error, CAUCUS_INVALID, "it is larger than %d MiB", MAX_MESSAGE_BYTES / MEBIBYTE);
     else
         document = json_parse(text, length, error);
-    (void)fclose(file);
+    fclose(file);
     return document;
 }
 
@@ -131,7 +131,7 @@ json_t *rehearsal_read_invitation(const char *path, struct caucus_error *error)
 {
     struct caucus_error why;
     json_auto_t *document = read_document(path, &why);
-    json_t *invitation = document ? rehearsal_invitation(document, &why) : NULL;
+    json_t *invitation = document ? rehearsal_invitation(document, &why) : nullptr;
     if (!invitation)
         fail(error, CAUCUS_INVALID, "%s: %s", path, why.message);
     return invitation;
@@ -140,9 +140,9 @@ json_t *rehearsal_read_invitation(const char *path, struct caucus_error *error)
 json_t *rehearsal_complete_report(json_t *report, json_t *invitation, const char *id, double wall)
 {
     json_auto_t *message =
-        invitation ? json_incref(invitation) : rehearsal_plan_invitation(NULL, id, NULL);
+        invitation ? json_incref(invitation) : rehearsal_plan_invitation(nullptr, id, nullptr);
     struct notice notice;
-    notice_read(message, &notice, NULL);
+    notice_read(message, &notice, nullptr);
     json_auto_t *usual =
         json_pack("{s:[], s:[], s:{s:s}, s:O, s:{}, s:{}, s:{}, s:s}", "winners", "votes", "task",
                   "social_task_id", notice.task_id, "subject_spec", notice.info, "evaluation_spec",
@@ -161,5 +161,5 @@ struct call *rehearsal_choose(struct agent *agent, const struct notice *invitati
     if (script_has(agent->script, "choose"))
         return call_choose(agent, invitation, done, context);
     fail(error, CAUCUS_SCRIPT, "%s has no choose", program_name(agent->program));
-    return NULL;
+    return nullptr;
 }

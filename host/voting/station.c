@@ -15,7 +15,7 @@ static void on_message(void *context, const char *channel, const char *data, siz
 {
     const struct station *station = context;
     const struct agent *agent = worker_find_agent(station->worker, channel);
-    struct voter *voter = agent ? voter_find(agent) : NULL;
+    struct voter *voter = agent ? voter_find(agent) : nullptr;
     if (voter && voter->listening)
         inbox_put(voter, data, length);
 }
@@ -35,7 +35,7 @@ void station_catch_up(struct station *station)
 {
     GHashTableIter accounts;
     g_hash_table_iter_init(&accounts, station->accounts);
-    for (void *account; g_hash_table_iter_next(&accounts, NULL, &account);)
+    for (void *account; g_hash_table_iter_next(&accounts, nullptr, &account);)
         catch_up_soon(((struct account *)account)->catch_up);
 }
 
@@ -82,7 +82,7 @@ struct account *station_account(struct station *station, const char *token)
     *account = (struct account){
         .station = station, .token = g_strdup(token), .listeners = text_table_new()};
     account->client = (struct client){station->worker->loop, config, station->votes,
-                                      station->others, *token ? account->token : NULL};
+                                      station->others, *token ? account->token : nullptr};
     account->polls = polls_new(&account->client, station->worker->log);
     account->catch_up = catch_up_new(account);
     g_hash_table_insert(station->accounts, account->token, account);
@@ -108,7 +108,7 @@ static void *create(void *owner)
         .worker = worker,
         .votes = http_client_new(worker->loop, config),
         .others = http_client_new(worker->loop, config),
-        .accounts = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_account),
+        .accounts = g_hash_table_new_full(g_str_hash, g_str_equal, nullptr, free_account),
     };
     inbox_init(station);
 

@@ -138,9 +138,10 @@ static bool admit(struct agent *agent, const struct script *script, struct caucu
     bool votes = script_has(script, "choose");
     if (!votes && !script_has(script, "on_result"))
         return true;
-    g_autoptr(GString) missing = g_string_new(NULL);
-    need(missing, !votes || config_service_url(config, SERVICE_INTAKE, NULL), "VOTING_INTAKE_URL");
-    need(missing, config_service_url(config, SERVICE_QUERY, NULL), "VOTING_QUERY_URL");
+    g_autoptr(GString) missing = g_string_new(nullptr);
+    need(missing, !votes || config_service_url(config, SERVICE_INTAKE, nullptr),
+         "VOTING_INTAKE_URL");
+    need(missing, config_service_url(config, SERVICE_QUERY, nullptr), "VOTING_QUERY_URL");
     if (missing->len > 0)
         g_string_append(missing, " (or just VOTING_URL)");
     need(missing, !votes || has_bus(config), "VOTING_REDIS_URL (or VOTING_NATS_URL or NATS_URL)");
@@ -160,18 +161,18 @@ static bool admit(struct agent *agent, const struct script *script, struct caucu
 /* A script with none of our handlers can still have left one, by voting.submit_vote. */
 static bool owes_ballot(struct agent *agent)
 {
-    int64_t number = store_agent_number(agent, NULL);
+    int64_t number = store_agent_number(agent, nullptr);
     if (!number)
         return false;
-    struct database *database = journal_database(journal_of(agent->worker, NULL));
+    struct database *database = journal_database(journal_of(agent->worker, nullptr));
     bool found = records_have_ballot(database, number);
-    return database_failed(database, NULL) || found; /* enrolling reports a failure */
+    return database_failed(database, nullptr) || found; /* enrolling reports a failure */
 }
 
 static void start(struct agent *agent)
 {
     bool listens = script_has(agent->script, "choose") || script_has(agent->script, "on_result");
-    if (!config_service_url(agent->worker->config, SERVICE_QUERY, NULL) ||
+    if (!config_service_url(agent->worker->config, SERVICE_QUERY, nullptr) ||
         !(listens || script_has(agent->script, "on_vote") || owes_ballot(agent)))
         return;
     struct voter *voter = voter_of(agent);
@@ -204,7 +205,7 @@ static bool busy(struct agent *agent)
 }
 
 const struct capability voting_capability = {
-    .handlers = (const char *const[]){"choose", "on_vote", "on_result", NULL},
+    .handlers = (const char *const[]){"choose", "on_vote", "on_result", nullptr},
     .admit = admit,
     .start = start,
     .stop = stop,

@@ -18,9 +18,9 @@ enum { REDIS, NATS, BUSES };
 
 struct station {
     struct worker *worker;
-    struct journal *journal; /* NULL until a voter is enrolled */
+    struct journal *journal; /* nullptr until a voter is enrolled */
     struct http_client *votes, *others;
-    struct bus *buses[BUSES]; /* NULL if not configured */
+    struct bus *buses[BUSES]; /* nullptr if not configured */
     GHashTable *accounts;     /* by token, or "" */
     struct log_quota junk, delays;
     bool lookup_refused; /* and the log has said so */
@@ -57,7 +57,7 @@ struct voter {
     GQueue inbox; /* of struct message, each being read */
     GList mail_link;
 
-    GHashTable *elections; /* by task id; NULL until enrolled */
+    GHashTable *elections; /* by task id; nullptr until enrolled */
     GQueue stalled;        /* elections that a new version of the script should retry at once */
     GQueue in_line;        /* elections that wait for `choosing` to fall */
     struct job call_next;
@@ -68,7 +68,7 @@ struct voter {
 /* station.c */
 
 struct station *station_of(struct worker *worker);
-/* NULL if the worker has never needed one. */
+/* nullptr if the worker has never needed one. */
 struct station *station_find(const struct worker *worker);
 struct account *station_account(struct station *station, const char *token);
 /* Starts or ends a voter's subscriptions. */
@@ -91,11 +91,11 @@ void inbox_drain(struct voter *voter);
 /* voter.c */
 
 struct voter *voter_of(struct agent *agent);
-/* NULL if the agent has never needed one. */
+/* nullptr if the agent has never needed one. */
 struct voter *voter_find(const struct agent *agent);
 /* Finds the voter in the journal, and takes up the elections that it has there. */
 bool voter_enrol(struct voter *voter, struct caucus_error *error);
-/* Sets `*election` to the voter's part in the task, a new one if need be, or to NULL if that part
- * is finished. A new one must be told some news at once. */
+/* Sets `*election` to the voter's part in the task, a new one if need be, or to nullptr if that
+ * part is finished. A new one must be told some news at once. */
 bool voter_election(struct voter *voter, const char *task_id, struct election **election,
                     struct caucus_error *error);

@@ -13,7 +13,7 @@ const struct client *voting_client(struct agent *agent);
 void voting_deliver(struct agent *agent, const char *message, size_t length);
 
 /* Each of the next three returns a wait, which calls `done` once, later, and is valid until then;
- * or NULL, with `error`. Cancel a wait before its agent is freed. */
+ * or nullptr, with `error`. Cancel a wait before its agent is freed. */
 struct voting_wait;
 
 typedef void voting_done(void *context, json_t *answer, const struct caucus_error *error);
@@ -29,5 +29,5 @@ struct voting_wait *voting_submit(struct agent *agent, const char *task_id, cons
 /* Answers with the report. Journals nothing. */
 struct voting_wait *voting_await_result(struct agent *agent, const char *task_id, voting_done *done,
                                         void *context, struct caucus_error *error);
-/* The watch or the vote goes on. Accepts NULL. */
+/* The watch or the vote goes on. Accepts nullptr. */
 void voting_wait_cancel(struct voting_wait *wait);

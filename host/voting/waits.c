@@ -54,12 +54,12 @@ void waits_answer_vote(struct election *election, json_t *outcome)
     fail(&why, duplicate ? CAUCUS_DUPLICATE : CAUCUS_REFUSED, "%s",
          json_text_at(outcome, "message"));
     bool failed = duplicate || strcmp(status, "refused") == 0;
-    waits_answer(election, AWAIT_VOTE, failed ? NULL : outcome, failed ? &why : NULL);
+    waits_answer(election, AWAIT_VOTE, failed ? nullptr : outcome, failed ? &why : nullptr);
 }
 
 static void answer_false(struct job *job)
 {
-    answer_wait(OWNER(job, struct voting_wait, nothing_to_do), json_false(), NULL);
+    answer_wait(OWNER(job, struct voting_wait, nothing_to_do), json_false(), nullptr);
 }
 
 static void on_told(struct follower *follower, enum finding finding, json_t *report)
@@ -68,7 +68,7 @@ static void on_told(struct follower *follower, enum finding finding, json_t *rep
                                                 "the voting service does not know the task"};
     if (finding != FOUND_OPEN)
         answer_wait(OWNER(follower, struct voting_wait, follower), report,
-                    report ? NULL : &missing);
+                    report ? nullptr : &missing);
 }
 
 static struct voting_wait *wait_new(const struct agent *agent, voting_done *done, void *context)
@@ -94,7 +94,7 @@ struct voting_wait *voting_watch(struct agent *agent, const char *task_id, votin
 {
     struct election *election;
     if (!voter_election(voter_of(agent), task_id, &election, error))
-        return NULL;
+        return nullptr;
     struct voting_wait *wait = wait_new(agent, done, context);
     if (!election || election->phase == PHASE_DONE) {
         job_queue(wait->loop, &wait->nothing_to_do);
@@ -112,10 +112,10 @@ struct voting_wait *voting_submit(struct agent *agent, const char *task_id, cons
     struct election *election;
     if (!config_service_url(agent->worker->config, SERVICE_INTAKE, error) ||
         !voter_election(voter_of(agent), task_id, &election, error))
-        return NULL;
+        return nullptr;
     if (!election || election->phase >= PHASE_CHOSEN) {
         fail(error, CAUCUS_DUPLICATE, "this agent has already voted in %s, or it is over", task_id);
-        return NULL;
+        return nullptr;
     }
     struct voting_wait *wait = wait_new(agent, done, context);
     await(wait, election, AWAIT_VOTE);
@@ -127,7 +127,7 @@ struct voting_wait *voting_await_result(struct agent *agent, const char *task_id
                                         void *context, struct caucus_error *error)
 {
     if (!config_service_url(agent->worker->config, SERVICE_QUERY, error))
-        return NULL;
+        return nullptr;
     struct voting_wait *wait = wait_new(agent, done, context);
     polls_follow(voter_of(agent)->account->polls, task_id, 0, &wait->follower);
     polls_hurry(&wait->follower);

@@ -18,7 +18,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
 
     struct ballot_file file = {.ballots = ballots_new(rule)};
-    json_auto_t *document = json_parse(rest.text, rest.length, NULL);
+    json_auto_t *document = json_parse(rest.text, rest.length, nullptr);
     bool valid = document ? ballot_file_read_json(&file, document, &error)
                           : ballot_file_read_preflib(&file, text, &error);
     if (valid && file.ballots->ids->len <= MOST_OPTIONS) {

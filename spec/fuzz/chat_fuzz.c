@@ -7,7 +7,7 @@ static json_t *read_in_pieces(const uint8_t *data, size_t size, size_t piece)
     struct chat_stream *stream = chat_stream_new(SIZE_MAX);
     for (size_t at = 0; at < size; at += piece)
         chat_stream_feed(stream, (const char *)data + at, piece);
-    json_t *reply = chat_stream_finish(stream, NULL);
+    json_t *reply = chat_stream_finish(stream, nullptr);
     chat_stream_free(stream);
     return reply;
 }

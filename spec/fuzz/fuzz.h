@@ -19,7 +19,7 @@ static inline struct input take_field(struct input *rest)
 {
     const char *bar = memchr(rest->text, '|', rest->length);
     struct input field = {rest->text, bar ? (size_t)(bar - rest->text) : rest->length};
-    size_t taken = field.length + (bar != NULL);
+    size_t taken = field.length + (bar != nullptr);
     *rest = (struct input){rest->text + taken, rest->length - taken};
     return field;
 }

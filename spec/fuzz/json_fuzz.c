@@ -6,11 +6,11 @@
 static int cross(lua_State *L)
 {
     const struct input *input = lua_touserdata(L, 1);
-    json_t *value = json_parse(input->text, input->length, NULL);
+    json_t *value = json_parse(input->text, input->length, nullptr);
     if (!value)
         return 0;
     char *text = json_to_text(value);
-    json_t *written = json_parse(text, strlen(text), NULL);
+    json_t *written = json_parse(text, strlen(text), nullptr);
     json_push(L, value);
     json_t *crossed = json_take(L, lua_gettop(L));
     g_assert_true(json_equal(value, written) && json_equal(value, crossed));

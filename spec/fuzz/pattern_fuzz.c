@@ -11,7 +11,7 @@ enum { PATTERN = 2, SUBJECT, REPLACEMENT, OURS, STOCK };
 static int call(lua_State *L, int library, const char *name)
 {
     int base = lua_gettop(L);
-    luaL_checkstack(L, LUA_MINSTACK, NULL);
+    luaL_checkstack(L, LUA_MINSTACK, nullptr);
     lua_getfield(L, library, name);
     lua_pushvalue(L, SUBJECT);
     lua_pushvalue(L, PATTERN);
@@ -35,7 +35,7 @@ static int compare(lua_State *L)
     push_field(L, input, MOST_SUBJECT_BYTES);
     lua_getglobal(L, LUA_STRLIBNAME);
     luaL_requiref(L, "stock", luaopen_string, false);
-    for (const char *const *name = (const char *const[]){"find", "match", "gsub", NULL}; *name;
+    for (const char *const *name = (const char *const[]){"find", "match", "gsub", nullptr}; *name;
          name++) {
         int count = call(L, OURS, *name);
         g_assert_cmpint(call(L, STOCK, *name), ==, count);

@@ -14,8 +14,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     json_auto_t *envelope = envelope_read(text->str, size, &error);
     g_assert_true(!envelope || json_string_length(json_object_get(envelope, "prompt")) > 0);
 
-    struct nonces nonces = {0};
-    json_auto_t *sender = NULL;
+    struct nonces nonces = {};
+    json_auto_t *sender = nullptr;
     sender_check(&(struct signed_message){text->str, "agents.prompt.a.b.c", "", 0}, &nonces, NOW,
                  &sender, &error);
     g_assert_false(sender && sender_is_verified(sender));

@@ -29,14 +29,14 @@ static bool parse(const GString *wire, size_t piece, GString *out)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    g_autoptr(GString) wire = g_string_new(NULL);
+    g_autoptr(GString) wire = g_string_new(nullptr);
     for (size_t i = 0; i < size && wire->len < MOST_BYTES; i++) {
         size_t count = data[i] == '~' ? RUN_BYTES : 1;
         g_string_set_size(wire, wire->len + count);
         memset(wire->str + wire->len - count, data[i], count);
     }
-    g_autoptr(GString) whole = g_string_new(NULL);
-    g_autoptr(GString) cut = g_string_new(NULL);
+    g_autoptr(GString) whole = g_string_new(nullptr);
+    g_autoptr(GString) cut = g_string_new(nullptr);
     if (parse(wire, wire->len, whole) && parse(wire, 1 + size % 7 + wire->len / 64, cut))
         g_assert_true(g_string_equal(whole, cut));
     return 0;

@@ -11,7 +11,7 @@ static inline void run_in_script(lua_CFunction body, struct input *input)
     static struct agent *agent;
     struct caucus_error error;
     if (!agent) {
-        struct caucus_host *host = caucus_new(caucus_config_new(), NULL, &error);
+        struct caucus_host *host = caucus_new(caucus_config_new(), nullptr, &error);
         g_assert_nonnull(host);
         struct program *program = program_open(host->programs, "fuzz", "function on_start() end");
         struct agent_spec spec = {"fuzz", program, .bare = true};

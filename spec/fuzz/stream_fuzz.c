@@ -17,7 +17,7 @@ static char *task_id;
 
 static void on_created(void *created, unsigned status, GString *body)
 {
-    json_auto_t *answer = json_parse(body->str, body->len, NULL);
+    json_auto_t *answer = json_parse(body->str, body->len, nullptr);
     task_id = g_strdup(json_text_at(answer, "social_task_id"));
     if (!task_id)
         g_error("status %u: %s", status, body->str);
@@ -28,12 +28,12 @@ static void on_created(void *created, unsigned status, GString *body)
 static void create_task(void *created)
 {
     json_auto_t *plan = json_pack("{s:[s]}", "peers", "a");
-    json_auto_t *payload = task_for_peers(plan, "a", NULL);
+    json_auto_t *payload = task_for_peers(plan, "a", nullptr);
     json_object_set(json_object_get(payload, "social_task"), "enable_live_streaming", json_true());
-    service_create_task(service, payload, NULL, (struct asker){on_created, .context = created});
+    service_create_task(service, payload, nullptr, (struct asker){on_created, .context = created});
 }
 
-static void start_service(void)
+static void start_service()
 {
     static struct service_settings settings = {
         .http = {.max_body = MEBIBYTE, .max_connections = 1024, .idle_seconds = 60}};
@@ -43,8 +43,8 @@ static void start_service(void)
     struct caucus_config *config = caucus_config_new();
     config->throwaway_state = true;
     struct caucus_error error;
-    struct caucus_host *host = caucus_new(config, NULL, &error);
-    service = host ? service_new(host, &settings, &error) : NULL;
+    struct caucus_host *host = caucus_new(config, nullptr, &error);
+    service = host ? service_new(host, &settings, &error) : nullptr;
     if (!service || !http_address_parse(service_url(service) + strlen("http://"), &address, &error))
         g_error("%s", error.message);
 

@@ -6,7 +6,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    json_auto_t *payload = json_parse((const char *)data, size, NULL);
+    json_auto_t *payload = json_parse((const char *)data, size, nullptr);
     if (!payload)
         return 0;
     struct caucus_error error;

@@ -20,11 +20,11 @@ static void try_settings(const char *text)
 /* What is kept for the log must name the same server, with no credentials. */
 static void try_url(const char *text)
 {
-    static const char *const schemes[] = {"http", "redis", "nats", NULL};
-    struct url *url = url_parse(text, schemes, NULL);
+    static const char *const schemes[] = {"http", "redis", "nats", nullptr};
+    struct url *url = url_parse(text, schemes, nullptr);
     if (!url)
         return;
-    struct url *again = url_parse(url->text, schemes, NULL);
+    struct url *again = url_parse(url->text, schemes, nullptr);
     g_assert_true(again && !again->user && !again->password && again->port == url->port);
     g_assert_cmpstr(again->host, ==, url->host);
     url_free(again);
@@ -33,12 +33,12 @@ static void try_url(const char *text)
 
 static void try_request(const char *text)
 {
-    g_autoptr(GString) scratch = g_string_new(NULL);
+    g_autoptr(GString) scratch = g_string_new(nullptr);
     const char *problem;
     g_autofree struct http_packet *packet =
         http_pack(&(struct http_request){.url = text}, scratch, &problem);
     g_assert_true(packet ? !strpbrk(packet->url, "\r\n ") && !strchr(packet->origin, '@')
-                         : problem != NULL);
+                         : problem != nullptr);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -47,11 +47,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     try_settings(text);
     try_url(text);
     try_request(text);
-    clock_parse(text, &(double){0});
+    clock_parse(text, &(double){});
     nkey_free(nkey_from_seed(text));
 
-    g_autoptr(GString) line = g_string_new(NULL);
+    g_autoptr(GString) line = g_string_new(nullptr);
     text_append_printable(line, text);
-    g_assert_true(g_utf8_validate(line->str, -1, NULL) && !strpbrk(line->str, "\r\n\033"));
+    g_assert_true(g_utf8_validate(line->str, -1, nullptr) && !strpbrk(line->str, "\r\n\033"));
     return 0;
 }

@@ -8,7 +8,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct caucus_error error;
     json_decref(reply_read((const char *)data, size, &error));
-    json_auto_t *document = json_parse((const char *)data, size, NULL);
+    json_auto_t *document = json_parse((const char *)data, size, nullptr);
     json_decref(envelope_payload(document, &error));
     if (!document || !context_prepare(document, &error))
         return 0;

@@ -28,12 +28,12 @@ static json_t *feed_in_pieces(GRand *random, const GString *body, size_t length,
     return reply;
 }
 
-static void test_any_pieces_give_the_text_and_any_cut_an_error(void)
+static void test_any_pieces_give_the_text_and_any_cut_an_error()
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(SEED);
     for (int round = 0; round < ROUNDS; round++) {
         const char *line_end = (const char *[]){"\n", "\r\n", "\r"}[round % 3];
-        g_autoptr(GString) text = g_string_new(NULL);
+        g_autoptr(GString) text = g_string_new(nullptr);
         g_autoptr(GString) body = g_string_new(round % 2 ? "\xef\xbb\xbf" : "");
         for (int left = g_rand_int_range(random, 1, 20); left > 0; left--) {
             const char *word = words[g_rand_int_range(random, 0, G_N_ELEMENTS(words))];
@@ -54,7 +54,7 @@ static void test_any_pieces_give_the_text_and_any_cut_an_error(void)
 
 int main(int argc, char **argv)
 {
-    g_test_init(&argc, &argv, NULL);
+    g_test_init(&argc, &argv, nullptr);
     g_test_add_func("/chat stream/any pieces give the text, and any cut an error",
                     test_any_pieces_give_the_text_and_any_cut_an_error);
     return g_test_run();

@@ -15,7 +15,7 @@ static double any_weight(GRand *random)
     return pick < (int)G_N_ELEMENTS(edges) ? edges[pick] : g_rand_double_range(random, -100, 100);
 }
 
-static void any_weights_become_scores_whose_sizes_add_up_to_one(void)
+static void any_weights_become_scores_whose_sizes_add_up_to_one()
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(SEED);
     for (int trial = 0; trial < TRIALS; trial++) {
@@ -30,7 +30,7 @@ static void any_weights_become_scores_whose_sizes_add_up_to_one(void)
             json_array_append_new(json_object_get(context, "candidates"),
                                   json_pack("{s:s}", "id", id));
         }
-        json_auto_t *answer = answer_from_value(EVALUATE, weights, context, NULL);
+        json_auto_t *answer = answer_from_value(EVALUATE, weights, context, nullptr);
         double sum = 0;
         const char *id;
         json_t *weight;
@@ -43,7 +43,7 @@ static void any_weights_become_scores_whose_sizes_add_up_to_one(void)
     }
 }
 
-static void the_last_of_the_best_wins(void)
+static void the_last_of_the_best_wins()
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(SEED);
     for (int trial = 0; trial < TRIALS; trial++) {
@@ -62,7 +62,7 @@ static void the_last_of_the_best_wins(void)
     g_assert_true(scoring_judge((double[]){0.1 + 0.2, 0.3}, 2).tied);
 }
 
-static void both_forms_of_an_acknowledgement_subject_are_read(void)
+static void both_forms_of_an_acknowledgement_subject_are_read()
 {
     static const char *const forms[] = {"$JS.ACK.jobs.me.2.17.5.1500000000.0",
                                         "$JS.ACK.hub.HASH.jobs.me.2.17.5.1500000000.0.token"};
@@ -74,19 +74,19 @@ static void both_forms_of_an_acknowledgement_subject_are_read(void)
     }
     g_assert_false(receipt_parse("$JS.ACK.jobs.me.2", &receipt));
     g_assert_false(receipt_parse("a.b.jobs.me.2.17.5.1500000000.0", &receipt));
-    g_assert_false(receipt_parse(NULL, &receipt));
+    g_assert_false(receipt_parse(nullptr, &receipt));
 }
 
-static void only_a_local_environment_has_a_url(void)
+static void only_a_local_environment_has_a_url()
 {
     g_assert_cmpstr(invite_local_url("local"), ==, "http://localhost:8080");
     g_assert_cmpstr(invite_local_url(" Dev\r"), ==, "http://localhost:8080");
     g_assert_cmpstr(invite_local_url("DEVELOPMENT"), ==, "http://localhost:8080");
     g_assert_null(invite_local_url("production"));
-    g_assert_null(invite_local_url(NULL));
+    g_assert_null(invite_local_url(nullptr));
 }
 
-static void an_invite_with_no_url_is_not_sent(void)
+static void an_invite_with_no_url_is_not_sent()
 {
     struct caucus_config *config = caucus_config_new();
     struct caucus_credentials credentials;
@@ -101,7 +101,7 @@ static void an_invite_with_no_url_is_not_sent(void)
 
 int main(int argc, char **argv)
 {
-    g_test_init(&argc, &argv, NULL);
+    g_test_init(&argc, &argv, nullptr);
     g_test_add_func("/deliberation/scores", any_weights_become_scores_whose_sizes_add_up_to_one);
     g_test_add_func("/deliberation/winner", the_last_of_the_best_wins);
     g_test_add_func("/deliberation/receipt", both_forms_of_an_acknowledgement_subject_are_read);

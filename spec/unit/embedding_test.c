@@ -31,7 +31,7 @@ G_GNUC_PRINTF(2, 3) static void hear(struct witness *witness, const char *format
 /* Waits to hear `text`, and forgets it, so that it can be awaited again. */
 static void await(struct witness *witness, const char *text)
 {
-    struct timespec deadline = {.tv_sec = time(NULL) + 60};
+    struct timespec deadline = {.tv_sec = time(nullptr) + 60};
     pthread_mutex_lock(&witness->lock);
     while (g_string_replace(witness->heard, text, "", 1) == 0)
         if (pthread_cond_timedwait(&witness->news, &witness->lock, &deadline) != 0)
@@ -66,9 +66,8 @@ static void on_state(void *witness, enum caucus_state state)
 
 /* The module */
 
-static void echo(void *context, struct caucus_call *call, const char *agent, const char *arguments)
+static void echo(void *, struct caucus_call *call, const char *, const char *arguments)
 {
-    (void)context, (void)agent;
     caucus_return(call, arguments);
 }
 
@@ -91,27 +90,26 @@ static struct caucus_call *held(struct witness *witness)
 }
 
 static const struct caucus_function functions[] = {
-    {"echo", echo, 0}, {"hold", hold, 0}, {"hold_briefly", hold, 0.01}, {0}};
+    {"echo", echo, 0}, {"hold", hold, 0}, {"hold_briefly", hold, 0.01}, {}};
 
 static void open_host(struct witness *witness, const void *threads)
 {
-    *witness = (struct witness){.heard = g_string_new(NULL)};
-    pthread_mutex_init(&witness->lock, NULL);
-    pthread_cond_init(&witness->news, NULL);
+    *witness = (struct witness){.heard = g_string_new(nullptr)};
+    pthread_mutex_init(&witness->lock, nullptr);
+    pthread_cond_init(&witness->news, nullptr);
     struct caucus_config *config = caucus_config_new();
-    g_assert_true(caucus_config_set(config, "throwaway-state", "true", NULL));
-    g_assert_true(caucus_config_set(config, "grace", "0.05", NULL));
-    g_assert_true(caucus_config_set(config, "threads", threads, NULL));
-    g_assert_true(caucus_config_set(config, "status", "127.0.0.1:0", NULL));
+    g_assert_true(caucus_config_set(config, "throwaway-state", "true", nullptr));
+    g_assert_true(caucus_config_set(config, "grace", "0.05", nullptr));
+    g_assert_true(caucus_config_set(config, "threads", threads, nullptr));
+    g_assert_true(caucus_config_set(config, "status", "127.0.0.1:0", nullptr));
     struct caucus_callbacks callbacks = {on_log, on_output, on_event, on_state, witness};
-    witness->host = caucus_new(config, &callbacks, NULL);
+    witness->host = caucus_new(config, &callbacks, nullptr);
     await(witness, "log status page at http://127.0.0.1:");
-    g_assert_true(caucus_add_module(witness->host, "app", functions, witness, NULL));
+    g_assert_true(caucus_add_module(witness->host, "app", functions, witness, nullptr));
 }
 
-static void close_host(struct witness *witness, const void *unused)
+static void close_host(struct witness *witness, const void *)
 {
-    (void)unused;
     caucus_free(witness->host);
     g_assert_cmpuint(witness->calls.length, ==, 0);
     g_string_free(witness->heard, TRUE);
@@ -124,12 +122,12 @@ static void add(struct witness *witness, const char *id, const char *body)
         g_strdup_printf("local app, caucus, json = require 'app', require 'caucus', require "
                         "'caucus.json' function on_start(reason) %s end",
                         body);
-    struct caucus_error error = {0};
+    struct caucus_error error = {};
     caucus_add_agent(witness->host, &(struct caucus_agent){id, .source = source}, &error);
     g_assert_cmpstr(error.message, ==, "");
 }
 
-#define TEST(name) static void name(struct witness *witness, G_GNUC_UNUSED const void *threads)
+#define TEST(name) static void name(struct witness *witness, [[maybe_unused]] const void *threads)
 
 TEST(values_cross_unchanged)
 {
@@ -142,16 +140,16 @@ TEST(values_cross_unchanged)
 
 TEST(an_event_holds_no_secret)
 {
-    g_autofree char *folder = g_dir_make_tmp(NULL, NULL);
-    g_autofree char *path = g_build_filename(folder, "agent.lua", NULL);
-    g_assert_true(g_file_set_contents(path, "function on_start() end", -1, NULL));
+    g_autofree char *folder = g_dir_make_tmp(nullptr, nullptr);
+    g_autofree char *path = g_build_filename(folder, "agent.lua", nullptr);
+    g_assert_true(g_file_set_contents(path, "function on_start() end", -1, nullptr));
     struct caucus_agent spaced = {"a", path, .token = "two words"};
-    g_assert_false(caucus_add_agent(witness->host, &spaced, NULL));
+    g_assert_false(caucus_add_agent(witness->host, &spaced, nullptr));
     struct caucus_agent agent = {"a", path, .token = "s3cret-token"};
-    g_assert_true(caucus_add_agent(witness->host, &agent, NULL));
+    g_assert_true(caucus_add_agent(witness->host, &agent, nullptr));
     caucus_start(witness->host);
     await(witness, "host running");
-    g_assert_true(g_file_set_contents(path, "error('bad s3cret-token', 0)", -1, NULL));
+    g_assert_true(g_file_set_contents(path, "error('bad s3cret-token', 0)", -1, nullptr));
     await(witness, "bad ***)\n");
     g_assert_cmpint(g_remove(path) | g_remove(folder), ==, 0);
 }
@@ -162,7 +160,7 @@ TEST(answers_come_from_another_thread)
     caucus_start(witness->host);
     caucus_return(held(witness), "9007199254740993");
     await(witness, "a: got\t9007199254740993\n");
-    caucus_return(held(witness), NULL);
+    caucus_return(held(witness), nullptr);
     await(witness, "a: got\n");
     caucus_fail(held(witness), CAUCUS_REFUSED, "100% no");
     await(witness, "a: got\tnil\t100% no\trefused\n");
@@ -196,7 +194,7 @@ TEST(an_answer_outlives_a_reload_and_a_removal)
     await(witness, "host running");
     struct caucus_call *after = held(witness);
     caucus_return(before, "1");
-    g_assert_true(caucus_remove_agent(witness->host, "a", NULL));
+    g_assert_true(caucus_remove_agent(witness->host, "a", nullptr));
     await(witness, "a stopped");
     caucus_fail(after, CAUCUS_FAILED, "too late");
     caucus_free(g_steal_pointer(&witness->host));
@@ -207,7 +205,7 @@ static void *answer_all(void *calls)
 {
     for (struct caucus_call *call; (call = g_queue_pop_head(calls));)
         caucus_return(call, "[1, 2, 3]");
-    return NULL;
+    return nullptr;
 }
 
 TEST(answers_may_race_with_the_end)
@@ -221,9 +219,9 @@ TEST(answers_may_race_with_the_end)
         g_queue_push_tail(&calls, held(witness));
     }
     pthread_t answerer;
-    pthread_create(&answerer, NULL, answer_all, &calls);
+    pthread_create(&answerer, nullptr, answer_all, &calls);
     caucus_free(g_steal_pointer(&witness->host));
-    pthread_join(answerer, NULL);
+    pthread_join(answerer, nullptr);
     g_assert_cmpuint(g_string_replace(witness->heard, " stopped\n", "", 0), ==, AGENTS);
 }
 
@@ -237,7 +235,7 @@ TEST(agents_come_and_go_while_it_runs)
         struct caucus_agent twin = {"a", .source = "function on_start() end"};
         g_assert_false(caucus_add_agent(witness->host, &twin, &error));
         g_assert_cmpint(error.code, ==, CAUCUS_DUPLICATE);
-        g_assert_true(caucus_remove_agent(witness->host, "a", NULL));
+        g_assert_true(caucus_remove_agent(witness->host, "a", nullptr));
         await(witness, "a stopped");
     }
     g_assert_false(caucus_remove_agent(witness->host, "a", &error));
@@ -256,26 +254,26 @@ TEST(two_hosts_share_nothing)
     caucus_return(held(witness), "\"mine\"");
     struct caucus_call *stored = held(witness);
     caucus_return(held(&other), "\"theirs\"");
-    caucus_return(held(&other), NULL);
+    caucus_return(held(&other), nullptr);
     await(&other, "a: theirs");
-    close_host(&other, NULL);
-    caucus_return(stored, NULL);
+    close_host(&other, nullptr);
+    caucus_return(stored, nullptr);
     await(witness, "a: mine");
 }
 
 TEST(mistakes_are_named)
 {
     struct caucus_error error;
-    for (const char *const *name = (const char *[]){"app", "voting", "string", NULL}; *name;
+    for (const char *const *name = (const char *[]){"app", "voting", "string", nullptr}; *name;
          name++) {
-        g_assert_false(caucus_add_module(witness->host, *name, functions, NULL, &error));
+        g_assert_false(caucus_add_module(witness->host, *name, functions, nullptr, &error));
         g_assert_cmpint(error.code, ==, CAUCUS_DUPLICATE);
     }
     struct caucus_agent eager = {"a", "eager.lua", .source = "\nrequire('app').echo()"};
     g_assert_false(caucus_add_agent(witness->host, &eager, &error));
     g_assert_nonnull(strstr(error.message, "eager.lua:2:"));
     caucus_start(witness->host);
-    g_assert_false(caucus_add_module(witness->host, "late", functions, NULL, &error));
+    g_assert_false(caucus_add_module(witness->host, "late", functions, nullptr, &error));
     g_assert_nonnull(strstr(error.message, "before the host runs"));
 }
 
@@ -309,33 +307,33 @@ TEST(signals_are_left_alone)
     static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGALRM, SIGUSR1};
     struct sigaction before[G_N_ELEMENTS(signals)], after;
     for (size_t i = 0; i < G_N_ELEMENTS(signals); i++)
-        sigaction(signals[i], NULL, &before[i]);
+        sigaction(signals[i], nullptr, &before[i]);
     add(witness, "a", "print 'here'");
     caucus_start(witness->host);
     await(witness, "a: here");
     for (size_t i = 0; i < G_N_ELEMENTS(signals); i++) {
-        sigaction(signals[i], NULL, &after);
+        sigaction(signals[i], nullptr, &after);
         g_assert_true(after.sa_handler == before[i].sa_handler);
         g_assert_true(after.sa_handler == SIG_DFL || after.sa_handler == SIG_IGN);
     }
 }
 
-static void nothing_is_printed(void)
+static void nothing_is_printed()
 {
     if (!g_test_subprocess()) {
-        g_test_trap_subprocess(NULL, 0, 0);
+        g_test_trap_subprocess(nullptr, 0, 0);
         g_test_trap_assert_passed();
         g_test_trap_assert_stdout("");
         g_test_trap_assert_stderr("");
         return;
     }
     struct caucus_config *config = caucus_config_new();
-    caucus_config_set(config, "throwaway-state", "true", NULL);
-    struct caucus_host *host = caucus_new(config, NULL, NULL);
+    caucus_config_set(config, "throwaway-state", "true", nullptr);
+    struct caucus_host *host = caucus_new(config, nullptr, nullptr);
     struct caucus_agent noisy = {
         "a",
         .source = "function on_stop() print 'x' require('caucus').log.error 'y' error 'z' end"};
-    g_assert_true(caucus_add_agent(host, &noisy, NULL));
+    g_assert_true(caucus_add_agent(host, &noisy, nullptr));
     caucus_start(host);
     caucus_free(host);
 }
@@ -346,7 +344,7 @@ static void nothing_is_printed(void)
 
 int main(int argc, char **argv)
 {
-    g_test_init(&argc, &argv, NULL);
+    g_test_init(&argc, &argv, nullptr);
     ADD(values_cross_unchanged);
     ADD(an_event_holds_no_secret);
     ADD(answers_come_from_another_thread);

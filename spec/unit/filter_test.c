@@ -5,7 +5,7 @@
 enum { FILTERS = 3000, SEED = 11 };
 
 static const char *const words[] = {"", "a", "ab", "it's", "é"};
-static const char *const columns[] = {"x", "x", "y.z", "z", NULL};
+static const char *const columns[] = {"x", "x", "y.z", "z", nullptr};
 
 #define PICK(random, list) ((list)[g_rand_int_range(random, 0, G_N_ELEMENTS(list))])
 
@@ -44,7 +44,7 @@ static json_t *random_filter(GRand *random, int depth)
 
 static const char *word_or_null(size_t index)
 {
-    return index < G_N_ELEMENTS(words) ? words[index] : NULL;
+    return index < G_N_ELEMENTS(words) ? words[index] : nullptr;
 }
 
 /* Returns whether the filter's SQL was exact. */
@@ -53,7 +53,7 @@ static bool compare_on_every_document(sqlite3 *database, json_t *filter)
     g_autoptr(GString) sql = g_string_new("SELECT 1 FROM (SELECT ? AS x, ? AS z) WHERE ");
     bool exact = filter_to_sql(filter, columns, sql);
     sqlite3_stmt *query;
-    g_assert_cmpint(sqlite3_prepare_v2(database, sql->str, -1, &query, NULL), ==, SQLITE_OK);
+    g_assert_cmpint(sqlite3_prepare_v2(database, sql->str, -1, &query, nullptr), ==, SQLITE_OK);
     for (size_t x = 0; x <= G_N_ELEMENTS(words); x++) {
         for (size_t z = 0; z <= G_N_ELEMENTS(words); z++) {
             json_auto_t *document = json_pack("{s:s*, s:{s:s*}, s:s}", "x", word_or_null(x), "y",
@@ -69,7 +69,7 @@ static bool compare_on_every_document(sqlite3 *database, json_t *filter)
     return exact;
 }
 
-static void test_sql_agrees_with_matching(void)
+static void test_sql_agrees_with_matching()
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(SEED);
     sqlite3 *database;
@@ -77,7 +77,7 @@ static void test_sql_agrees_with_matching(void)
     int exact = 0;
     for (int i = 0; i < FILTERS; i++) {
         json_auto_t *filter = random_filter(random, 2);
-        if (filter_check(filter, NULL))
+        if (filter_check(filter, nullptr))
             exact += compare_on_every_document(database, filter);
     }
     g_assert_cmpint(exact, >, FILTERS / 10);
@@ -86,7 +86,7 @@ static void test_sql_agrees_with_matching(void)
 
 int main(int argc, char **argv)
 {
-    g_test_init(&argc, &argv, NULL);
+    g_test_init(&argc, &argv, nullptr);
     g_test_add_func("/filter/sql-agrees-with-matching", test_sql_agrees_with_matching);
     return g_test_run();
 }

@@ -3,13 +3,13 @@
 #include "core/bounds.h"
 #include "net/http_packet.h"
 
-#define HEADERS(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define HEADERS(...) ((const char *const[]){__VA_ARGS__, nullptr})
 
 static const struct url server = {.text = "http://host/base", .basic = "dTpwQA=="};
 
 static struct http_packet *pack(struct http_request request)
 {
-    g_autoptr(GString) scratch = g_string_new(NULL);
+    g_autoptr(GString) scratch = g_string_new(nullptr);
     const char *problem;
     struct http_packet *packet = http_pack(&request, scratch, &problem);
     g_assert_true(!packet != !problem);
@@ -19,13 +19,13 @@ static struct http_packet *pack(struct http_request request)
 static void assert_headers(struct http_request request, const char *expected)
 {
     g_autofree struct http_packet *packet = pack(request);
-    g_autoptr(GString) lines = g_string_new(NULL);
+    g_autoptr(GString) lines = g_string_new(nullptr);
     for (const char *line = packet->headers; *line; line += strlen(line) + 1)
         g_string_append_printf(lines, "%s|", line);
     g_assert_cmpstr(lines->str, ==, expected);
 }
 
-static void the_origin_holds_no_secret(void)
+static void the_origin_holds_no_secret()
 {
     const char *urls[] = {"HTTPS://Host:8", "https://u:p@host:8/a@b", "https://u:p@q@host:8?key=k",
                           "https://host:8#f"};
@@ -36,7 +36,7 @@ static void the_origin_holds_no_secret(void)
     }
 }
 
-static void headers_follow_from_the_request(void)
+static void headers_follow_from_the_request()
 {
     assert_headers((struct http_request){.server = &server, .url = "/"},
                    "Authorization: Basic dTpwQA==|");
@@ -53,7 +53,7 @@ static void headers_follow_from_the_request(void)
                    "Content-Type: application/json|Expect:|");
 }
 
-static void malformed_requests_are_refused(void)
+static void malformed_requests_are_refused()
 {
     const struct http_request requests[] = {
         {.url = "file:///a"},
@@ -75,7 +75,7 @@ static void malformed_requests_are_refused(void)
 
 int main(int argc, char **argv)
 {
-    g_test_init(&argc, &argv, NULL);
+    g_test_init(&argc, &argv, nullptr);
     g_test_add_func("/http_packet/origin", the_origin_holds_no_secret);
     g_test_add_func("/http_packet/headers", headers_follow_from_the_request);
     g_test_add_func("/http_packet/malformed", malformed_requests_are_refused);

@@ -8,9 +8,9 @@ static void assert_masked(struct log *log, const char *text, const char *expecte
     g_assert_cmpstr(masked, ==, expected);
 }
 
-static void test_secrets_within_secrets(void)
+static void test_secrets_within_secrets()
 {
-    struct log *log = log_new(CAUCUS_INFO, NULL, NULL);
+    struct log *log = log_new(CAUCUS_INFO, nullptr, nullptr);
     assert_masked(log, "key-1", "key-1");
     const char *const secrets[] = {"key-1", "key-12", "key-1234", "34-end"};
     for (size_t i = 0; i < G_N_ELEMENTS(secrets); i++)
@@ -21,9 +21,9 @@ static void test_secrets_within_secrets(void)
     log_free(log);
 }
 
-static void test_secret_cut_short(void)
+static void test_secret_cut_short()
 {
-    struct log *log = log_new(CAUCUS_INFO, NULL, NULL);
+    struct log *log = log_new(CAUCUS_INFO, nullptr, nullptr);
     log_hide(log, "0123456789abcdefghijklmnopqrstuvwxyz");
     assert_masked(log, "bad 0123456789abcdefghij", "bad ***");
     assert_masked(log, "0123456789abcdefghij~ and 0123456789", "***~ and 0123456789");
@@ -38,10 +38,10 @@ static void fill(char *text, int length)
 }
 
 /* What is left of a text is exactly the bytes that no secret covers. */
-static void test_random_secrets(void)
+static void test_random_secrets()
 {
     for (int round = 0; round < 500; round++) {
-        struct log *log = log_new(CAUCUS_INFO, NULL, NULL);
+        struct log *log = log_new(CAUCUS_INFO, nullptr, nullptr);
         char text[41], left[41], secret[9];
         fill(text, sizeof text - 1);
         memcpy(left, text, sizeof left);
@@ -62,7 +62,7 @@ static void test_random_secrets(void)
 
 int main(int argc, char **argv)
 {
-    g_test_init(&argc, &argv, NULL);
+    g_test_init(&argc, &argv, nullptr);
     g_test_add_func("/log/secrets-within-secrets", test_secrets_within_secrets);
     g_test_add_func("/log/secret-cut-short", test_secret_cut_short);
     g_test_add_func("/log/random-secrets", test_random_secrets);

@@ -1,7 +1,7 @@
 #include "net/nats_message.h"
 #include "net/nats_order.h"
 
-static void only_literal_subjects_are_plain(void)
+static void only_literal_subjects_are_plain()
 {
     const char *plain[] = {"a", "agent-1.votes", "é.ü", "a$", "_INBOXES.a"};
     for (size_t i = 0; i < G_N_ELEMENTS(plain); i++)
@@ -14,7 +14,7 @@ static void only_literal_subjects_are_plain(void)
         g_assert_false(nats_is_plain_subject(other[i]));
 }
 
-static void wildcards_are_whole_tokens(void)
+static void wildcards_are_whole_tokens()
 {
     const char *patterns[] = {"a", "*", ">", "a.*.b", "$SRV.*.>"};
     for (size_t i = 0; i < G_N_ELEMENTS(patterns); i++)
@@ -24,24 +24,24 @@ static void wildcards_are_whole_tokens(void)
         g_assert_false(nats_is_pattern(other[i]));
 }
 
-static void a_header_stays_on_its_line(void)
+static void a_header_stays_on_its_line()
 {
-    struct nats_outgoing message = {"a", .headers = (const char *const[]){"K", "v: w", NULL}};
-    g_assert_true(nats_outgoing_check(&message, NULL));
+    struct nats_outgoing message = {"a", .headers = (const char *const[]){"K", "v: w", nullptr}};
+    g_assert_true(nats_outgoing_check(&message, nullptr));
     g_assert_cmpuint(nats_outgoing_size(&message), ==, sizeof "NATS/1.0\r\nK: v: w\r\n\r\n" - 1);
-    message.headers = (const char *const[]){"K", "v\r\nL: w", NULL};
-    g_assert_false(nats_outgoing_check(&message, NULL));
+    message.headers = (const char *const[]){"K", "v\r\nL: w", nullptr};
+    g_assert_false(nats_outgoing_check(&message, nullptr));
 }
 
 static struct nats_order *add(GQueue *orders, enum nats_verb verb, const char *subject)
 {
     struct nats_order *order = nats_order_new(&(struct nats_order){
-        verb, .confirm = true, .subjects = (const char *const[]){subject, NULL}});
+        verb, .confirm = true, .subjects = (const char *const[]){subject, nullptr}});
     list_append(orders, &order->link, order);
     return order;
 }
 
-static void a_refused_publication_puts_earlier_ones_in_doubt(void)
+static void a_refused_publication_puts_earlier_ones_in_doubt()
 {
     GQueue orders = G_QUEUE_INIT;
     const struct nats_order *before = add(&orders, NATS_VERB_PUBLISH, "x");
@@ -55,7 +55,7 @@ static void a_refused_publication_puts_earlier_ones_in_doubt(void)
     nats_orders_clear(&orders);
 }
 
-static void a_refused_subscription_is_news_once(void)
+static void a_refused_subscription_is_news_once()
 {
     const char *complaint = "Permissions Violation for Subscription to \"b\"";
     GQueue orders = G_QUEUE_INIT;
@@ -70,7 +70,7 @@ static void a_refused_subscription_is_news_once(void)
 
 int main(int argc, char **argv)
 {
-    g_test_init(&argc, &argv, NULL);
+    g_test_init(&argc, &argv, nullptr);
     g_test_add_func("/nats_order/subjects", only_literal_subjects_are_plain);
     g_test_add_func("/nats_order/patterns", wildcards_are_whole_tokens);
     g_test_add_func("/nats_order/headers", a_header_stays_on_its_line);

@@ -33,12 +33,12 @@ static void commit(struct history *history)
     history->journalled = history->phase;
 }
 
-static void test_any_order_of_news_and_crashes(void)
+static void test_any_order_of_news_and_crashes()
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(SEED);
     unsigned finished = 0;
     for (int walk = 0; walk < WALKS; walk++) {
-        struct history history = {0};
+        struct history history = {};
         for (int step = 0; step < STEPS; step++) {
             int roll = g_rand_int_range(random, 0, 10);
             if (roll == 0)
@@ -65,7 +65,7 @@ static enum news success_of(enum step step)
     return news[step];
 }
 
-static void test_every_phase_leads_to_one_delivery(void)
+static void test_every_phase_leads_to_one_delivery()
 {
     for (enum phase start = PHASE_RUMOURED; start < PHASE_DONE; start++) {
         unsigned deliveries = 0, sends = 0, steps = 0;
@@ -80,14 +80,14 @@ static void test_every_phase_leads_to_one_delivery(void)
     }
 }
 
-static void test_effects_wait_for_the_journal(void)
+static void test_effects_wait_for_the_journal()
 {
     for (enum phase phase = PHASE_RUMOURED; phase <= PHASE_DONE; phase++)
         g_assert_cmpint(phase_step_is_irrevocable(phase), ==,
                         phase == PHASE_CHOSEN || phase == PHASE_DECIDED || phase == PHASE_DONE);
 }
 
-static void test_stored_names_stay(void)
+static void test_stored_names_stay()
 {
     const char *const names[] = {"rumoured", "watching", "invited", "chosen", "cast", "decided"};
     enum phase read;
@@ -101,7 +101,7 @@ static void test_stored_names_stay(void)
 
 int main(int argc, char **argv)
 {
-    g_test_init(&argc, &argv, NULL);
+    g_test_init(&argc, &argv, nullptr);
     g_test_add_func("/phase/any order of news and crashes", test_any_order_of_news_and_crashes);
     g_test_add_func("/phase/every phase leads to one delivery",
                     test_every_phase_leads_to_one_delivery);

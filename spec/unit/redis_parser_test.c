@@ -6,16 +6,15 @@
 
 enum { LIMIT = 10000 };
 
-static bool collect(void *payloads, const redisReply *reply, struct caucus_error *error)
+static bool collect(void *payloads, const redisReply *reply, struct caucus_error *)
 {
-    (void)error;
     g_assert_cmpuint(reply->elements, ==, 2);
     const redisReply *payload = reply->element[1];
-    g_ptr_array_add(payloads, payload->str ? g_bytes_new(payload->str, payload->len) : NULL);
+    g_ptr_array_add(payloads, payload->str ? g_bytes_new(payload->str, payload->len) : nullptr);
     return true;
 }
 
-static GPtrArray *new_payloads(void)
+static GPtrArray *new_payloads()
 {
     return g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
 }
@@ -35,7 +34,7 @@ static void check_stream(GRand *random, int longest_piece)
 {
     g_autoptr(GPtrArray) sent = new_payloads();
     g_autoptr(GPtrArray) received = new_payloads();
-    g_autoptr(GString) wire = g_string_new(NULL);
+    g_autoptr(GString) wire = g_string_new(nullptr);
     for (int i = 0; i < 10; i++) {
         g_ptr_array_add(sent, random_payload(random));
         size_t length;
@@ -49,7 +48,7 @@ static void check_stream(GRand *random, int longest_piece)
     for (size_t at = 0, piece; at < wire->len; at += piece) {
         piece = (size_t)g_rand_int_range(random, 1, longest_piece + 1);
         piece = MIN(piece, wire->len - at);
-        g_assert_true(redis_parse(parser, wire->str + at, piece, collect, received, NULL));
+        g_assert_true(redis_parse(parser, wire->str + at, piece, collect, received, nullptr));
     }
     redis_parser_free(parser);
 
@@ -61,7 +60,7 @@ static void check_stream(GRand *random, int longest_piece)
             g_assert_true(g_bytes_equal(sent->pdata[i], received->pdata[i]));
 }
 
-static void only_long_strings_are_lost_however_the_bytes_arrive(void)
+static void only_long_strings_are_lost_however_the_bytes_arrive()
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     for (int longest_piece = 1; longest_piece < 1000000; longest_piece *= 3)
@@ -75,12 +74,12 @@ static enum caucus_code refusal_of(const char *start, const char *filler)
         g_string_append(wire, filler);
     struct caucus_error error;
     struct redis_parser *parser = redis_parser_new(LIMIT);
-    g_assert_false(redis_parse(parser, wire->str, wire->len, collect, NULL, &error));
+    g_assert_false(redis_parse(parser, wire->str, wire->len, collect, nullptr, &error));
     redis_parser_free(parser);
     return error.code;
 }
 
-static void junk_and_endless_replies_are_refused(void)
+static void junk_and_endless_replies_are_refused()
 {
     g_assert_cmpint(refusal_of("HTTP/1.1 400\r\n", " "), ==, CAUCUS_BAD_REPLY);
     g_assert_cmpint(refusal_of("+", "x"), ==, CAUCUS_TOO_LARGE);
@@ -90,7 +89,7 @@ static void junk_and_endless_replies_are_refused(void)
 
 int main(int argc, char **argv)
 {
-    g_test_init(&argc, &argv, NULL);
+    g_test_init(&argc, &argv, nullptr);
     g_test_add_func("/redis_parser/long_strings",
                     only_long_strings_are_lost_however_the_bytes_arrive);
     g_test_add_func("/redis_parser/junk", junk_and_endless_replies_are_refused);

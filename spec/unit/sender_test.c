@@ -17,14 +17,14 @@ static bool verifies(const char *header, struct nonces *nonces, double age)
     double signed_at;
     g_assert_true(clock_parse("2026-11-05T09:30:00Z", &signed_at));
     struct signed_message message = {header, SUBJECT, PAYLOAD, strlen(PAYLOAD)};
-    json_auto_t *sender = NULL;
-    return sender_check(&message, nonces, signed_at + age, &sender, NULL) &&
+    json_auto_t *sender = nullptr;
+    return sender_check(&message, nonces, signed_at + age, &sender, nullptr) &&
            sender_is_verified(sender);
 }
 
-static void a_signature_is_good_once_within_its_window(void)
+static void a_signature_is_good_once_within_its_window()
 {
-    struct nonces nonces = {0};
+    struct nonces nonces = {};
     g_assert_false(verifies(HEADER, &nonces, -31));
     g_assert_false(verifies(HEADER, &nonces, 31));
     g_assert_true(verifies(HEADER, &nonces, -30));
@@ -33,9 +33,9 @@ static void a_signature_is_good_once_within_its_window(void)
 }
 
 /* Not the last digit of the signature, which has four bits to spare. */
-static void no_other_header_verifies(void)
+static void no_other_header_verifies()
 {
-    struct nonces nonces = {0};
+    struct nonces nonces = {};
     for (size_t at = 0; at < strlen(HEADER) - strlen("Q\"}"); at++) {
         char header[] = HEADER;
         header[at] = (char)g_test_rand_int_range('!', 256);
@@ -47,7 +47,7 @@ static void no_other_header_verifies(void)
 
 int main(int argc, char **argv)
 {
-    g_test_init(&argc, &argv, NULL);
+    g_test_init(&argc, &argv, nullptr);
     g_test_add_func("/sender/window", a_signature_is_good_once_within_its_window);
     g_test_add_func("/sender/altered", no_other_header_verifies);
     return g_test_run();

@@ -7,11 +7,11 @@
 
 enum { SEED = 6, ROUNDS = 200, OPTIONS = 10, BARS = 6 };
 
-static void histograms_of_workers_add_up(void)
+static void histograms_of_workers_add_up()
 {
     enum { SAMPLES = 1000, WORKERS = 3 };
     g_autoptr(GRand) random = g_rand_new_with_seed(SEED);
-    struct histogram workers[WORKERS] = {0};
+    struct histogram workers[WORKERS] = {};
     json_int_t within_5_ms = 0;
     for (int i = 0; i < SAMPLES; i++) {
         double seconds = g_rand_int_range(random, -2, 12) / 1000.0;
@@ -21,7 +21,7 @@ static void histograms_of_workers_add_up(void)
     histogram_add(&workers[0], 1e9);
 
     struct survey survey;
-    survey_init(&survey, NULL, false);
+    survey_init(&survey, nullptr, false);
     for (int i = 0; i < WORKERS; i++)
         survey_histogram(&survey, &(struct metric){"m", .help = "M"}, &workers[i]);
     const json_t *buckets = json_object_get(json_object_get(survey.metrics, "m"), "buckets");
@@ -45,11 +45,11 @@ static json_t *random_votes(GRand *random, int counts[OPTIONS])
     return votes;
 }
 
-static void bars_are_the_winner_then_the_leaders(void)
+static void bars_are_the_winner_then_the_leaders()
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(SEED);
     for (int round = 0; round < ROUNDS; round++) {
-        int counts[OPTIONS] = {0};
+        int counts[OPTIONS] = {};
         json_auto_t *report =
             json_pack("{s:o, s:[s]}", "votes", random_votes(random, counts), "winners", "7");
         json_auto_t *summary = report_summary(report);
@@ -67,14 +67,14 @@ static void bars_are_the_winner_then_the_leaders(void)
     }
 }
 
-static void any_report_has_a_summary(void)
+static void any_report_has_a_summary()
 {
     static const char *const reports[] = {
         "null", "[]", "{\"votes\": 3, \"winners\": {}, \"subject_spec\": {\"topic_title\": 1}}",
         "{\"votes\": [null, {\"vote_data\": {\"ranking\": [1]}}], \"winners\": [], "
         "\"dsl_outputs\": {\"choice_evaluation_dsl\": {\"tally\": [1]}}}"};
     for (size_t i = 0; i < G_N_ELEMENTS(reports); i++) {
-        json_auto_t *report = json_parse(reports[i], strlen(reports[i]), NULL);
+        json_auto_t *report = json_parse(reports[i], strlen(reports[i]), nullptr);
         json_auto_t *summary = report_summary(report);
         g_assert_cmpstr(json_text_at(summary, "outcome"), ==, "no winner");
         g_assert_cmpuint(json_array_size(json_object_get(summary, "bars")), ==, 0);
@@ -83,7 +83,7 @@ static void any_report_has_a_summary(void)
 
 int main(int argc, char **argv)
 {
-    g_test_init(&argc, &argv, NULL);
+    g_test_init(&argc, &argv, nullptr);
     g_test_add_func("/histograms_of_workers_add_up", histograms_of_workers_add_up);
     g_test_add_func("/bars_are_the_winner_then_the_leaders", bars_are_the_winner_then_the_leaders);
     g_test_add_func("/any_report_has_a_summary", any_report_has_a_summary);

@@ -37,9 +37,9 @@ static struct election random_election(GRand *random)
 
 static json_t *count(const struct election *election, const char *rule, int seats, double scale)
 {
-    struct ballots *ballots = ballots_new(rule_find(rule, NULL));
+    struct ballots *ballots = ballots_new(rule_find(rule, nullptr));
     for (int a = election->options; a-- > 0;)
-        g_assert_true(ballots_add_option(ballots, ids[a], 1, NULL));
+        g_assert_true(ballots_add_option(ballots, ids[a], 1, nullptr));
     EACH(v, election->voters) {
         EACH(level, UNRANKED) {
             int placed = 0;
@@ -47,7 +47,7 @@ static json_t *count(const struct election *election, const char *rule, int seat
                 if (election->level[v][a] == level)
                     ballot_mark(ballots, ballot_option(ballots, ids[a], 1), placed++ > 0);
         }
-        g_assert_true(ballot_end(ballots, election->weight[v] * scale, NULL));
+        g_assert_true(ballot_end(ballots, election->weight[v] * scale, nullptr));
     }
     json_t *result = tally_count(ballots, (unsigned)seats);
     ballots_free(ballots);
@@ -332,15 +332,15 @@ static void on_random_elections(const void *data)
 }
 
 /* Three voters and many options tie in more ways than could ever be tried. */
-static void a_search_that_cannot_finish_stops_and_says_so(void)
+static void a_search_that_cannot_finish_stops_and_says_so()
 {
     enum { MANY = 120 };
-    struct ballots *ballots = ballots_new(rule_find("ranked-pairs", NULL));
+    struct ballots *ballots = ballots_new(rule_find("ranked-pairs", nullptr));
     g_autoptr(GRand) random = g_rand_new_with_seed(5);
-    unsigned order[MANY] = {0};
+    unsigned order[MANY] = {};
     EACH(a, MANY) {
         g_autofree char *id = g_strdup_printf("%d", a);
-        ballots_add_option(ballots, id, strlen(id), NULL);
+        ballots_add_option(ballots, id, strlen(id), nullptr);
     }
     EACH(v, 3) {
         EACH(a, MANY) {
@@ -350,7 +350,7 @@ static void a_search_that_cannot_finish_stops_and_says_so(void)
         }
         EACH(a, MANY)
             ballot_mark(ballots, order[a], false);
-        ballot_end(ballots, 1, NULL);
+        ballot_end(ballots, 1, nullptr);
     }
     json_auto_t *result = tally_count(ballots, 1);
     ballots_free(ballots);
@@ -366,7 +366,7 @@ int main(int argc, char **argv)
         {"/tally/ranked-pairs", ranked_pairs_finds_the_winner_of_every_order},
         {"/tally/stv", stv_finds_the_winners_of_every_order},
     };
-    g_test_init(&argc, &argv, NULL);
+    g_test_init(&argc, &argv, nullptr);
     EACH(i, (int)G_N_ELEMENTS(properties))
         g_test_add_data_func(properties[i].name, &properties[i], on_random_elections);
     g_test_add_func("/tally/bounded", a_search_that_cannot_finish_stops_and_says_so);

@@ -2,11 +2,11 @@
 
 enum { TIMERS = 200, CHANGES = 50000, SEED = 7 };
 
-static void test_first_is_always_the_earliest(void)
+static void test_first_is_always_the_earliest()
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(SEED);
     g_autoptr(GPtrArray) heap = g_ptr_array_new();
-    struct timer timers[TIMERS] = {0};
+    struct timer timers[TIMERS] = {};
     for (int change = 0; change < CHANGES; change++) {
         struct timer *timer = &timers[g_rand_int_range(random, 0, TIMERS)];
         if (change % 5 == 0 && heap->len > 0)
@@ -30,7 +30,7 @@ static void test_first_is_always_the_earliest(void)
 
 int main(int argc, char **argv)
 {
-    g_test_init(&argc, &argv, NULL);
+    g_test_init(&argc, &argv, nullptr);
     g_test_add_func("/timer heap/first is always the earliest", test_first_is_always_the_earliest);
     return g_test_run();
 }
