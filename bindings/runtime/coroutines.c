@@ -125,11 +125,11 @@ static int resume_in(lua_State *L, enum manner manner)
     lua_State *thread = check_thread(L);
     int arguments = lua_gettop(L) - 1;
     enum state state = state_of(L, thread);
-    if (state != SUSPENDED)
+    if (state != SUSPENDED) {
         lua_pushfstring(L, "cannot resume %s coroutine", state == DEAD ? "dead" : "non-suspended");
-    else if (!lua_checkstack(thread, arguments))
+    } else if (!lua_checkstack(thread, arguments)) {
         lua_pushliteral(L, "too many arguments to resume");
-    else {
+    } else {
         lua_xmove(L, thread, arguments);
         return run(L, arguments, manner);
     }

@@ -18,7 +18,7 @@ struct compiler {
 #define LETTERS (BITS('A', 'Z') | BITS('a', 'z'))
 
 static const struct byte_set classes['z' - 'a' + 1] = {
-    ['a' - 'a'] = {{0, LETTERS}},
+    [0 /* a */] = {{0, LETTERS}},
     ['c' - 'a'] = {{BITS(0, 31), BITS(127, 127)}},
     ['d' - 'a'] = {{DIGITS}},
     ['g' - 'a'] = {{BITS('!', '?'), BITS('@', '~')}},

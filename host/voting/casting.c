@@ -37,9 +37,9 @@ static void try_again(struct election *election, enum verdict verdict, const str
             settle(election, "refused", "the task completed before the vote was accepted");
         return;
     }
-    if (verdict != VERDICT_UNKNOWN)
+    if (verdict != VERDICT_UNKNOWN) {
         election->doubted_since = 0;
-    else if (election_doubt(election)) {
+    } else if (election_doubt(election)) {
         settle(election, "refused", message);
         return;
     }
