@@ -345,6 +345,19 @@ void agent_stop(struct agent *agent)
 
 /* Deciding what comes next */
 
+static bool is_reload_due(const struct agent *agent)
+{
+    return agent->state == AGENT_RUNNING && agent->script_started && !agent->farewell &&
+           (agent->reload_wanted || agent->revision != program_revision(agent->program));
+}
+
+static void reload_if_due(struct bulk_job *job)
+{
+    struct agent *agent = OWNER(job, struct agent, reloading);
+    if (!agent->worker->stopping && is_reload_due(agent))
+        reload(agent);
+}
+
 static void review(struct job *job)
 {
     struct agent *agent = OWNER(job, struct agent, review);
@@ -356,8 +369,8 @@ static void review(struct job *job)
         agent_review(agent); /* behind on_start, which thus begins before it can be retired */
     } else if (agent->state == AGENT_FINISHING_CALLS) {
         finish_calls(agent);
-    } else if (agent->reload_wanted || agent->revision != program_revision(agent->program)) {
-        reload(agent);
+    } else if (is_reload_due(agent)) {
+        bulk_job_queue(agent->worker->loop, &agent->reloading);
     }
 }
 
@@ -408,6 +421,7 @@ struct agent *agent_new(struct worker *worker, const struct agent_spec *spec,
         .inputs = spec->inputs,
         .version = 1,
         .review.run = review,
+        .reloading.run = reload_if_due,
         .patience.fire = on_patience_over,
     };
     worker_adopt(worker, agent);
@@ -436,6 +450,7 @@ void agent_free(struct agent *agent)
     parts_clear(&agent->parts);
 
     job_cancel(worker->loop, &agent->review);
+    bulk_job_cancel(worker->loop, &agent->reloading);
     timer_stop(worker->loop, &agent->patience);
     worker_release(worker, agent);
     program_unref(agent->program);

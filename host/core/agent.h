@@ -34,12 +34,13 @@ struct agent {
     unsigned revision; /* of the program, when last loaded */
     bool reload_wanted, reload_at_once, script_started, script_retired;
     unsigned renewals;
-    GSList *old_scripts;    /* retired, with calls to finish */
-    struct call *farewell;  /* an on_stop under way */
-    struct job review;      /* decides what comes next */
-    struct timer patience;  /* before a reload, or during a stop */
-    double requests_end_at; /* on the steady clock */
-    GList link;             /* in the worker's list */
+    GSList *old_scripts;       /* retired, with calls to finish */
+    struct call *farewell;     /* an on_stop under way */
+    struct job review;         /* decides what comes next */
+    struct bulk_job reloading; /* waits for its turn */
+    struct timer patience;     /* before a reload, or during a stop */
+    double requests_end_at;    /* on the steady clock */
+    GList link;                /* in the worker's list */
 };
 
 /* Loads the script. Nothing happens until agent_start. The worker owns the result. */

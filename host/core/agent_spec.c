@@ -19,3 +19,15 @@ void agent_spec_free(void *copy)
     g_free((char *)spec->token);
     g_free(spec);
 }
+
+GHashTable *agent_specs_new()
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, nullptr, agent_spec_free);
+}
+
+struct agent_spec *agent_specs_put(GHashTable *specs, const struct agent_spec *spec)
+{
+    struct agent_spec *copy = agent_spec_copy(spec);
+    g_hash_table_replace(specs, (char *)copy->id, copy);
+    return copy;
+}

@@ -21,3 +21,8 @@ struct agent_spec {
 /* The copy shares only the program and the handlers, so it can go to another thread. */
 struct agent_spec *agent_spec_copy(const struct agent_spec *spec);
 void agent_spec_free(void *copy);
+
+/* A table of specs by id. It owns them. */
+GHashTable *agent_specs_new();
+/* Returns the copy that it puts there, in place of any of that id. */
+struct agent_spec *agent_specs_put(GHashTable *specs, const struct agent_spec *spec);

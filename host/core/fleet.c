@@ -13,23 +13,19 @@ struct fleet {
     struct caucus_host *host;
     struct program *file;
     unsigned revision;
-    GHashTable *members; /* struct agent_spec by id */
-    GPtrArray *refused;  /* the programs of a refused edit, watched so that a fix to one is seen */
+    GHashTable *members;     /* struct agent_spec by id */
+    struct roll *edit;       /* being tried, or nullptr */
+    struct program *refused; /* that of the entry which failed, watched so that a fix is seen */
 };
 
-/* A fleet file as it is being read. */
+/* What a fleet file lists, on its way to being applied. */
 struct roll {
     struct fleet *fleet;
     GHashTable *members;
-    GPtrArray *order; /* of the same specs */
-    GHashTable *tried;
-    struct caucus_error error;
+    GPtrArray *order;          /* of the same specs */
+    unsigned tried;            /* so many of them */
+    struct caucus_error error; /* CAUCUS_OK so far, or why it is refused */
 };
-
-static GHashTable *no_members()
-{
-    return g_hash_table_new_full(g_str_hash, g_str_equal, nullptr, agent_spec_free);
-}
 
 /* Reading */
 
@@ -112,23 +108,6 @@ static struct program *open_script(struct fleet *fleet, const char *script)
     return program_open(fleet->host->programs, path, nullptr);
 }
 
-/* Loads each script once that some agent does not run yet, so that a bad edit changes nothing. */
-static bool try_script(struct roll *roll, const struct agent_spec *spec)
-{
-    const struct agent_spec *present = g_hash_table_lookup(roll->fleet->members, spec->id);
-    if ((present && present->program == spec->program) ||
-        !g_hash_table_add(roll->tried, spec->program))
-        return true;
-    struct agent_spec trial = *spec;
-    trial.bare = true;
-    struct agent *agent = agent_new(host_first_worker(roll->fleet->host), &trial, &roll->error);
-    if (!agent)
-        return false;
-    bool admitted = agent_admits(agent, agent->script, &roll->error);
-    agent_free(agent);
-    return admitted;
-}
-
 static bool read_entry(struct roll *roll, json_t *entry)
 {
     if (!check_entry(entry, &roll->error))
@@ -141,14 +120,9 @@ static bool read_entry(struct roll *roll, json_t *entry)
 
     spec.program = open_script(roll->fleet, json_text_at(entry, "script"));
     program_forget_faults(spec.program); /* earlier settings may have been their cause */
-    struct agent_spec *member = agent_spec_copy(&spec);
+    g_ptr_array_add(roll->order, agent_specs_put(roll->members, &spec));
     program_unref(spec.program);
-    g_hash_table_insert(roll->members, (char *)member->id, member);
-    g_ptr_array_add(roll->order, member);
-    if (try_script(roll, member))
-        return true;
-    g_ptr_array_add(roll->fleet->refused, program_ref(member->program));
-    return false;
+    return true;
 }
 
 static bool name_entry(struct roll *roll, size_t index, const char *id)
@@ -182,23 +156,53 @@ static void read_roll(void *data)
     roll->error.code = CAUCUS_OK;
 }
 
-static bool roll_read(struct roll *roll, struct fleet *fleet)
+static struct roll *roll_new(struct fleet *fleet)
 {
-    *roll = (struct roll){
-        fleet, no_members(), g_ptr_array_new(), g_hash_table_new(nullptr, nullptr), {}};
-    g_ptr_array_set_size(fleet->refused, 0);
+    struct roll *roll = g_new(struct roll, 1);
+    *roll = (struct roll){fleet, agent_specs_new(), g_ptr_array_new(), .error = {}};
     worker_call(host_first_worker(fleet->host), read_roll, roll);
-    return roll->error.code == CAUCUS_OK;
+    return roll;
 }
 
-/* Makes the roll's members the fleet's, if it was applied, and frees the rest. */
-static void roll_end(struct roll *roll, bool applied)
+static void roll_free(struct roll *roll)
 {
-    g_hash_table_destroy(applied ? roll->fleet->members : roll->members);
-    if (applied)
-        roll->fleet->members = roll->members;
+    g_hash_table_unref(roll->members);
     g_ptr_array_unref(roll->order);
-    g_hash_table_destroy(roll->tried);
+    g_free(roll);
+}
+
+/* Trying. Entries are loaded aside first, so that a bad one changes nothing. */
+
+static bool try_entry(struct roll *roll, unsigned index)
+{
+    struct agent_spec trial = *(struct agent_spec *)roll->order->pdata[index];
+    trial.bare = true;
+    struct agent *agent = agent_new(host_first_worker(roll->fleet->host), &trial, &roll->error);
+    bool admitted = agent && agent_admits(agent, agent->script, &roll->error);
+    if (agent)
+        agent_free(agent);
+    if (admitted)
+        return true;
+    roll->fleet->refused = program_ref(trial.program);
+    return name_entry(roll, index, trial.id);
+}
+
+/* At start nothing runs yet that a later failure could disturb, so one entry a script will do. */
+static void try_each_script(void *data)
+{
+    struct roll *roll = data;
+    g_autoptr(GHashTable) seen = g_hash_table_new(nullptr, nullptr);
+    for (unsigned i = 0; i < roll->order->len && roll->error.code == CAUCUS_OK; i++)
+        if (g_hash_table_add(seen, ((struct agent_spec *)roll->order->pdata[i])->program))
+            try_entry(roll, i);
+}
+
+static bool is_unchanged(const struct fleet *fleet, const struct agent_spec *spec)
+{
+    const struct agent_spec *present = g_hash_table_lookup(fleet->members, spec->id);
+    return present && present->program == spec->program &&
+           (present->settings == spec->settings || json_equal(present->settings, spec->settings)) &&
+           g_strcmp0(present->token, spec->token) == 0;
 }
 
 /* Applying */
@@ -207,6 +211,7 @@ struct order {
     struct worker *worker;
     struct agent_spec *spec;
     struct caucus_error *error;
+    struct bulk_job job;
 };
 
 static void add_member(void *data)
@@ -215,83 +220,108 @@ static void add_member(void *data)
     worker_add_agent(order->worker, order->spec, order->error);
 }
 
-static void ensure_member(void *data)
+static void ensure_member(struct bulk_job *job)
 {
-    g_autofree struct order *order = data;
+    g_autofree struct order *order = OWNER(job, struct order, job);
     worker_ensure_agent(order->worker, order->spec);
     agent_spec_free(order->spec);
 }
 
-static void remove_member(void *data)
+static void remove_member(struct bulk_job *job)
 {
-    g_autofree struct order *order = data;
+    g_autofree struct order *order = OWNER(job, struct order, job);
     worker_remove_agent(order->worker, order->spec->id);
     agent_spec_free(order->spec);
 }
 
-static void post_order(struct fleet *fleet, void (*function)(void *), const struct agent_spec *spec)
+static void queue_order(void *data)
 {
-    struct order *order = g_new(struct order, 1);
-    *order = (struct order){host_worker_for(fleet->host, spec->id), agent_spec_copy(spec), nullptr};
-    loop_post(order->worker->loop, function, order);
+    struct order *order = data;
+    bulk_job_queue(order->worker->loop, &order->job);
 }
 
-static void unref_program(void *program)
+static void post_order(struct fleet *fleet, void (*run)(struct bulk_job *),
+                       const struct agent_spec *spec)
 {
-    program_unref(program);
+    struct order *order = g_new(struct order, 1);
+    *order = (struct order){host_worker_for(fleet->host, spec->id), agent_spec_copy(spec),
+                            .job.run = run};
+    loop_post(order->worker->loop, queue_order, order);
+}
+
+static void apply(struct fleet *fleet, const struct roll *roll)
+{
+    GHashTableIter present;
+    g_hash_table_iter_init(&present, fleet->members);
+    for (void *id, *spec; g_hash_table_iter_next(&present, &id, &spec);)
+        if (!g_hash_table_contains(roll->members, id))
+            post_order(fleet, remove_member, spec);
+    for (unsigned i = 0; i < roll->order->len; i++)
+        post_order(fleet, ensure_member, roll->order->pdata[i]);
+    g_hash_table_unref(fleet->members);
+    fleet->members = g_hash_table_ref(roll->members);
+    log_write(fleet->host->log, CAUCUS_INFO, nullptr, "reloaded the fleet %s: %u agents",
+              program_name(fleet->file), roll->order->len);
 }
 
 struct fleet *fleet_new(struct caucus_host *host, const char *path, struct caucus_error *error)
 {
     struct fleet *fleet = g_new(struct fleet, 1);
-    *fleet = (struct fleet){.host = host,
-                            .file = program_open(host->programs, path, nullptr),
-                            .members = no_members(),
-                            .refused = g_ptr_array_new_with_free_func(unref_program)};
-    struct roll roll;
-    bool good = roll_read(&roll, fleet) && host_make_room(host, roll.order->len, &roll.error);
-    for (unsigned i = 0; good && i < roll.order->len; i++) {
-        struct agent_spec *spec = roll.order->pdata[i];
-        struct order order = {host_worker_for(host, spec->id), spec, &roll.error};
+    *fleet = (struct fleet){.host = host, .file = program_open(host->programs, path, nullptr)};
+    struct roll *roll = roll_new(fleet);
+    fleet->members = g_hash_table_ref(roll->members);
+    worker_call(host_first_worker(host), try_each_script, roll);
+    bool good =
+        roll->error.code == CAUCUS_OK && host_make_room(host, roll->order->len, &roll->error);
+    for (unsigned i = 0; good && i < roll->order->len; i++) {
+        struct agent_spec *spec = roll->order->pdata[i];
+        struct order order = {host_worker_for(host, spec->id), spec, .error = &roll->error};
         worker_call(order.worker, add_member, &order);
-        good = roll.error.code == CAUCUS_OK || name_entry(&roll, i, spec->id);
+        good = roll->error.code == CAUCUS_OK || name_entry(roll, i, spec->id);
     }
-    roll_end(&roll, good);
-    if (good)
-        return fleet;
-    fail(error, roll.error.code, "%s", roll.error.message);
-    fleet_free(fleet);
-    return nullptr;
+    if (!good) {
+        fail(error, roll->error.code, "%s", roll->error.message);
+        g_clear_pointer(&fleet, fleet_free);
+    }
+    roll_free(roll);
+    return fleet;
 }
 
 void fleet_review(struct fleet *fleet)
 {
-    if (fleet->revision == program_revision(fleet->file) && fleet->refused->len == 0)
+    if (fleet->revision == program_revision(fleet->file) && !fleet->refused && !fleet->edit)
         return;
-    struct roll roll;
-    bool good = roll_read(&roll, fleet);
-    if (good) {
-        GHashTableIter present;
-        g_hash_table_iter_init(&present, fleet->members);
-        for (void *id, *spec; g_hash_table_iter_next(&present, &id, &spec);)
-            if (!g_hash_table_contains(roll.members, id))
-                post_order(fleet, remove_member, spec);
-        for (unsigned i = 0; i < roll.order->len; i++)
-            post_order(fleet, ensure_member, roll.order->pdata[i]);
-        log_write(fleet->host->log, CAUCUS_INFO, nullptr, "reloaded the fleet %s: %u agents",
-                  program_name(fleet->file), roll.order->len);
-    } else {
-        log_write(fleet->host->log, CAUCUS_ERROR, nullptr, "the running fleet stays: %s",
-                  roll.error.message);
+    g_clear_pointer(&fleet->refused, program_unref);
+    g_clear_pointer(&fleet->edit, roll_free);
+    fleet->edit = roll_new(fleet);
+}
+
+bool fleet_proceed(struct fleet *fleet)
+{
+    struct roll *edit = fleet->edit;
+    if (!edit)
+        return false;
+    if (edit->error.code == CAUCUS_OK && edit->tried < edit->order->len) {
+        if (!is_unchanged(fleet, edit->order->pdata[edit->tried]))
+            try_entry(edit, edit->tried);
+        edit->tried++;
+        return true;
     }
-    roll_end(&roll, good);
+    if (edit->error.code == CAUCUS_OK)
+        apply(fleet, edit);
+    else
+        log_write(fleet->host->log, CAUCUS_ERROR, nullptr, "the running fleet stays: %s",
+                  edit->error.message);
+    g_clear_pointer(&fleet->edit, roll_free);
+    return true;
 }
 
 void fleet_free(void *fleet)
 {
     struct fleet *ending = fleet;
-    g_ptr_array_unref(ending->refused);
-    g_hash_table_destroy(ending->members);
+    g_clear_pointer(&ending->edit, roll_free);
+    program_unref(ending->refused);
+    g_hash_table_unref(ending->members);
     program_unref(ending->file);
     g_free(ending);
 }

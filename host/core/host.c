@@ -36,7 +36,8 @@ static void announce(struct caucus_host *host, enum caucus_state state)
 
 static void on_all_present(struct caucus_host *host)
 {
-    if (host->announced != CAUCUS_STOPPING && !programs_reloading(host->programs))
+    bool reviewing = host->announced == CAUCUS_RELOADING && list_linked(&host->review.link);
+    if (host->announced != CAUCUS_STOPPING && !programs_reloading(host->programs) && !reviewing)
         announce(host, CAUCUS_RUNNING);
 }
 
@@ -46,14 +47,29 @@ static void review_agents(void *worker)
         agent_review(link->data);
 }
 
+/* Fleets come first, so that an agent whose script and settings both changed reloads once. */
+static void review(struct bulk_job *job)
+{
+    struct caucus_host *host = OWNER(job, struct caucus_host, review);
+    if (host_first_worker(host)->stopping)
+        return;
+    for (unsigned i = 0; i < host->fleets->len; i++) {
+        if (fleet_proceed(host->fleets->pdata[i])) {
+            bulk_job_queue(host_first_worker(host)->loop, job);
+            return;
+        }
+    }
+    host_post_to_each_worker(host, review_agents);
+    if (host->announced == CAUCUS_RELOADING)
+        roll_call(host, on_all_present);
+}
+
 static void on_programs_changed(void *context)
 {
     struct caucus_host *host = context;
     for (unsigned i = 0; i < host->fleets->len; i++)
         fleet_review(host->fleets->pdata[i]);
-    host_post_to_each_worker(host, review_agents);
-    if (host->announced == CAUCUS_RELOADING)
-        roll_call(host, on_all_present);
+    bulk_job_queue(host_first_worker(host)->loop, &host->review);
 }
 
 static void stop_worker(void *worker)
@@ -117,6 +133,7 @@ struct caucus_host *caucus_new(struct caucus_config *config,
     }
     struct caucus_host *host = g_new0(struct caucus_host, 1);
     host->config = config;
+    host->review.run = review;
     pthread_mutex_init(&host->parts_lock, nullptr);
     if (callbacks)
         host->callbacks = *callbacks;
@@ -156,9 +173,9 @@ void caucus_free(struct caucus_host *host)
         caucus_stop(host);
         pthread_join(host->background, nullptr);
     }
-    g_ptr_array_unref(host->fleets);
     for (unsigned i = 0; i < host->workers->len; i++)
         worker_clear(host->workers->pdata[i]);
+    g_ptr_array_unref(host->fleets);
     if (host->programs) {
         programs_free(host->programs);
         uv_close((uv_handle_t *)host->doorbell, nullptr);

@@ -21,6 +21,7 @@ struct caucus_host {
 
     /* Private. */
     GPtrArray *fleets;
+    struct bulk_job review; /* on the first worker, from a change of files until agents are told */
     struct parts parts;
     pthread_mutex_t parts_lock;
     atomic_bool stop_wanted, reload_wanted;

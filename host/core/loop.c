@@ -19,7 +19,8 @@ struct post {
 struct loop {
     uv_loop_t uv;
 
-    GQueue jobs;
+    GQueue jobs, bulk;
+    struct job run_bulk;
     uv_check_t after_io;
     uv_idle_t busy; /* active while jobs wait, so that polling does not block */
 
@@ -91,6 +92,16 @@ static void run_turn(uv_check_t *check)
     uv_idle_stop(&loop->busy);
 }
 
+static void run_bulk(struct job *turn)
+{
+    struct loop *loop = OWNER(turn, struct loop, run_bulk);
+    double end = clock_steady() + TURN_SECONDS;
+    for (struct bulk_job *job; clock_steady() < end && (job = list_shift(&loop->bulk));)
+        job->run(job);
+    if (loop_has_bulk(loop))
+        job_queue(loop, turn);
+}
+
 static GArray *no_posts()
 {
     return g_array_new(FALSE, FALSE, sizeof(struct post));
@@ -124,6 +135,7 @@ struct loop *loop_new(struct caucus_error *error)
         fail(error, CAUCUS_FAILED, "cannot create an event loop: %s", uv_strerror(status));
         return nullptr;
     }
+    loop->run_bulk.run = run_bulk;
     loop->timers = g_ptr_array_new();
     loop->posts = no_posts();
     pthread_mutex_init(&loop->lock, nullptr);
@@ -196,6 +208,28 @@ void job_queue(struct loop *loop, struct job *job)
 void job_cancel(struct loop *loop, struct job *job)
 {
     list_remove(&loop->jobs, &job->link);
+}
+
+void bulk_job_queue(struct loop *loop, struct bulk_job *job)
+{
+    list_append(&loop->bulk, &job->link, job);
+    job_queue(loop, &loop->run_bulk);
+}
+
+void bulk_job_cancel(struct loop *loop, struct bulk_job *job)
+{
+    list_remove(&loop->bulk, &job->link);
+}
+
+bool loop_has_bulk(const struct loop *loop)
+{
+    return loop->bulk.length > 0;
+}
+
+void loop_finish_bulk(struct loop *loop)
+{
+    while (loop_has_bulk(loop))
+        run_bulk(&loop->run_bulk);
 }
 
 void timer_start(struct loop *loop, struct timer *timer, double seconds)

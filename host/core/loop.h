@@ -66,3 +66,17 @@ void loop_skip_to(struct loop *loop, double steady);
 double loop_next_due(const struct loop *loop);
 /* One round of I/O, timers and jobs, without blocking. Returns whether jobs are left. */
 bool loop_turn(struct loop *loop);
+
+/* A job of which thousands may fall due at once, such as loading a script. They run in order, and
+ * together take one job's place in the queue, so that no job waits for them all. */
+struct bulk_job {
+    void (*run)(struct bulk_job *job);
+    GList link;
+};
+
+/* Does nothing if it is queued already. */
+void bulk_job_queue(struct loop *loop, struct bulk_job *job);
+void bulk_job_cancel(struct loop *loop, struct bulk_job *job);
+bool loop_has_bulk(const struct loop *loop);
+/* Runs them all now, for a loop that will not turn again. */
+void loop_finish_bulk(struct loop *loop);

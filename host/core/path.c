@@ -17,8 +17,10 @@ bool path_lies_in(const char *real, const char *folder)
 
 char *path_absolute(const char *path)
 {
-    if (g_path_is_absolute(path))
-        return g_strdup(path);
-    g_autofree char *here = g_get_current_dir();
-    return g_build_filename(here, path, nullptr);
+    g_autofree char *here = g_path_is_absolute(path) ? g_strdup("/") : g_get_current_dir();
+    GString *whole = g_string_new(here);
+    g_string_append_printf(whole, "/%s", path);
+    while (g_string_replace(whole, "//", "/", 0) + g_string_replace(whole, "/./", "/", 0) > 0) {
+    }
+    return g_string_free(whole, FALSE);
 }

@@ -3,5 +3,6 @@
 
 /* Whether `real`, a path free of links, is `folder` or below it. A nullptr folder holds nothing. */
 bool path_lies_in(const char *real, const char *folder);
-/* The caller frees it. Links and ".." stay as they are, because a link may be swapped later. */
+/* Without "./" and doubled slashes. Links and ".." stay as they are, because a link may be swapped
+ * later. The caller frees it. */
 char *path_absolute(const char *path);

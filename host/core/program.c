@@ -245,6 +245,32 @@ void program_unref(struct program *program)
     pthread_mutex_unlock(&programs->lock);
 }
 
+static bool has_module(const struct program *program, bool (*is_it)(const char *, void *),
+                       void *context)
+{
+    GHashTableIter files;
+    g_hash_table_iter_init(&files, program->files);
+    for (void *each; g_hash_table_iter_next(&files, nullptr, &each);) {
+        const struct source_file *file = each;
+        if (file != program->main && file->on_disk && is_it(file->path, context))
+            return true;
+    }
+    return false;
+}
+
+bool program_others_require(struct program *program, bool (*is_it)(const char *path, void *context),
+                            void *context)
+{
+    bool found = false;
+    pthread_mutex_lock(&program->programs->lock);
+    GHashTableIter all;
+    g_hash_table_iter_init(&all, program->programs->by_path);
+    for (void *other; !found && g_hash_table_iter_next(&all, nullptr, &other);)
+        found = other != program && has_module(other, is_it, context);
+    pthread_mutex_unlock(&program->programs->lock);
+    return found;
+}
+
 const char *program_name(const struct program *program)
 {
     return program->name;

@@ -26,6 +26,11 @@ struct program *program_ref(struct program *program);
 /* Accepts nullptr. */
 void program_unref(struct program *program);
 
+/* Whether `is_it` is true of the path of any module that another program of the host has loaded. It
+ * runs under a lock. */
+bool program_others_require(struct program *program, bool (*is_it)(const char *path, void *context),
+                            void *context);
+
 /* The path as it was given, for messages. */
 const char *program_name(const struct program *program);
 /* Absolute, with links unresolved. The folder is nullptr for a program made from text. */

@@ -22,10 +22,19 @@ static void count_answer(void *data)
         roll->done(first->host);
 }
 
+static void send_answer(const struct worker *worker)
+{
+    struct worker *first = host_first_worker(worker->host);
+    loop_post(first->loop, count_answer, first);
+}
+
 static void answer(struct job *job)
 {
-    struct worker *first = host_first_worker(OWNER(job, struct roll, answer)->worker->host);
-    loop_post(first->loop, count_answer, first);
+    const struct worker *worker = OWNER(job, struct roll, answer)->worker;
+    if (loop_has_bulk(worker->loop))
+        job_queue(worker->loop, job);
+    else
+        send_answer(worker);
 }
 
 static void call_worker(void *data)
@@ -36,7 +45,7 @@ static void call_worker(void *data)
     struct roll *roll = worker_part(worker, &roll_type);
     if (list_linked(&roll->answer.link)) { /* the later call speaks for both */
         job_cancel(worker->loop, &roll->answer);
-        answer(&roll->answer);
+        send_answer(worker);
     }
     job_queue(worker->loop, &roll->answer);
 }

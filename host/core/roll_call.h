@@ -4,5 +4,6 @@
 #include "core/host.h"
 
 /* On the first worker. `done` runs there once no roll call is open: each worker
- * has run the posts that it had, and the jobs that those queued. It may not run during a stop. */
+ * has run the posts that it had, the jobs that those queued, and its bulk jobs. It may not run
+ * during a stop. */
 void roll_call(struct caucus_host *host, void (*done)(struct caucus_host *host));

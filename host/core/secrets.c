@@ -218,6 +218,19 @@ static bool is_the_hosts(const struct caucus_config *config, const char *real)
     return of_a_process || is_state(config, real);
 }
 
+static bool is_same_file(const char *path, void *file)
+{
+    return leads_to((char *)path, nullptr, file);
+}
+
+/* To make a secret of such a module would fail every later load of the scripts that require it. */
+static bool is_module_of_scripts(const struct agent *reader, const char *real)
+{
+    struct stat file;
+    return !is_listed(reader->worker->host->secrets, real) && stat(real, &file) == 0 &&
+           program_others_require(reader->program, is_same_file, &file);
+}
+
 const char *secrets_bar_file(const struct agent *agent, const char *path)
 {
     struct secrets *secrets = agent->worker->host->secrets;
@@ -227,6 +240,9 @@ const char *secrets_bar_file(const struct agent *agent, const char *path)
     if (is_the_hosts(agent->worker->config, real))
         return "it holds the host's state or secrets; reading it needs --trusted";
     if (agent->inputs) {
+        if (is_module_of_scripts(agent, real))
+            return "agents' scripts require it, and what the fleet file reads is kept from them; "
+                   "pass what they need in their settings, or use --trusted";
         secrets_add_file(secrets, path);
         fleet_inputs_note_file(agent->inputs, real);
     } else if (is_listed(secrets, path) || is_listed(secrets, real) ||

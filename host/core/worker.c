@@ -1,6 +1,7 @@
 #include "core/worker.h"
 
 #include "core/agent.h"
+#include "core/backoff.h"
 #include "core/error.h"
 #include "core/host.h"
 #include "core/text.h"
@@ -25,16 +26,40 @@ bool worker_add_agent(struct worker *worker, const struct agent_spec *spec,
     return agent != nullptr;
 }
 
+/* Another process may be slow to let go of the id. */
+static void add_now_or_later(struct worker *worker, const struct agent_spec *spec)
+{
+    struct caucus_error why;
+    if (worker->stopping || worker_add_agent(worker, spec, &why))
+        return;
+    log_write(worker->log, CAUCUS_ERROR, spec->id, "not started yet: %s", why.message);
+    agent_specs_put(worker->unstarted, spec);
+    if (!timer_active(&worker->retry))
+        timer_start(worker->loop, &worker->retry,
+                    backoff_delay(BACKOFF_HANDLER, ++worker->retries));
+}
+
+static void retry_unstarted(struct timer *timer)
+{
+    struct worker *worker = OWNER(timer, struct worker, retry);
+    g_autoptr(GHashTable) specs = worker->unstarted;
+    worker->unstarted = agent_specs_new();
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, specs);
+    for (void *spec; g_hash_table_iter_next(&each, nullptr, &spec);)
+        add_now_or_later(worker, spec);
+    if (!timer_active(timer))
+        worker->retries = 0;
+}
+
 void worker_ensure_agent(struct worker *worker, const struct agent_spec *spec)
 {
+    g_hash_table_remove(worker->unstarted, spec->id);
     struct agent *agent = worker_find_agent(worker, spec->id);
-    struct caucus_error why;
     if (!agent) {
-        if (!worker->stopping && !worker_add_agent(worker, spec, &why))
-            log_write(worker->log, CAUCUS_ERROR, spec->id, "not started: %s", why.message);
+        add_now_or_later(worker, spec);
     } else if (agent_stopping(agent) || g_strcmp0(agent->token, spec->token) != 0) {
-        struct agent_spec *successor = agent_spec_copy(spec);
-        g_hash_table_replace(worker->successors, (char *)successor->id, successor);
+        agent_specs_put(worker->successors, spec);
         agent_stop(agent);
     } else {
         agent_configure(agent, spec->program, spec->settings);
@@ -44,6 +69,7 @@ void worker_ensure_agent(struct worker *worker, const struct agent_spec *spec)
 bool worker_remove_agent(struct worker *worker, const char *id)
 {
     g_hash_table_remove(worker->successors, id);
+    g_hash_table_remove(worker->unstarted, id);
     struct agent *agent = worker_find_agent(worker, id);
     if (agent)
         agent_stop(agent);
@@ -194,7 +220,9 @@ struct worker *worker_new(struct caucus_host *host, struct caucus_error *error)
         .log = host->log,
         .loop = loop,
         .by_id = text_table_new(),
-        .successors = g_hash_table_new_full(g_str_hash, g_str_equal, nullptr, agent_spec_free),
+        .successors = agent_specs_new(),
+        .unstarted = agent_specs_new(),
+        .retry.fire = retry_unstarted,
         .review.run = review,
         .ticker.tick = on_tick,
     };
@@ -206,7 +234,10 @@ void worker_clear(struct worker *worker)
 {
     worker->stopping = true;
     loop_run_posts(worker->loop);
+    loop_finish_bulk(worker->loop);
     g_hash_table_remove_all(worker->successors);
+    g_hash_table_remove_all(worker->unstarted);
+    timer_stop(worker->loop, &worker->retry);
     while (worker->agents.head)
         agent_free(worker->agents.head->data);
     parts_clear(&worker->parts);
@@ -217,6 +248,7 @@ void worker_free(struct worker *worker)
     job_cancel(worker->loop, &worker->review);
     loop_free(worker->loop);
     g_hash_table_destroy(worker->successors);
+    g_hash_table_destroy(worker->unstarted);
     g_hash_table_destroy(worker->by_id);
     pthread_mutex_destroy(&worker->gate);
     g_free(worker);

@@ -40,6 +40,9 @@ struct worker {
     /* Private. */
     GHashTable *by_id;      /* the agents that are not bare */
     GHashTable *successors; /* specs that wait for a stopping agent's id */
+    GHashTable *unstarted;  /* specs that failed to start, and wait for `retry` */
+    struct timer retry;
+    unsigned retries;
     GQueue residents;
     struct job review;
     struct ticker ticker;
@@ -70,7 +73,8 @@ struct agent *worker_find_agent(const struct worker *worker, const char *id);
 /* Creates and starts an agent. */
 bool worker_add_agent(struct worker *worker, const struct agent_spec *spec,
                       struct caucus_error *error);
-/* Makes the agent of that id match `spec`, adding or restarting it if need be. Logs a failure. */
+/* Makes the agent of that id match `spec`, adding or restarting it if need be. A failure to start
+ * is logged, and tried again. */
 void worker_ensure_agent(struct worker *worker, const struct agent_spec *spec);
 /* False if there is no such agent. */
 bool worker_remove_agent(struct worker *worker, const char *id);

@@ -166,6 +166,99 @@ describe("a fleet", function()
     assert.are.equal("start\tnew\tstart\tnil", host:wait_for_output "start\tnew")
   end)
 
+  local PICKY = AGENT .. "assert(caucus.settings.pick ~= 'bad', 'a bad pick')"
+
+  it("applies none of an edit in which one agent's settings fail its script", function()
+    local bad = "settings = { pick = 'bad' }"
+    local host = spawn(list(entry "a", entry "b"), { ["team/agent.lua"] = PICKY })
+    listening { "a", "b" }
+
+    host.folder:save("team/fleet.lua", list(entry("a", bad)))
+    host:wait_for_log("the running fleet stays", "entry 1 (a)", "a bad pick")
+    host.folder:save("team/fleet.lua", list(entry "a", entry "c", entry("d", bad)))
+    host:wait_for_log("the running fleet stays", "entry 3 (d)", "a bad pick")
+    service:open_election { peers = { "a", "b" } }:wait()
+    assert.are.equal(2, #host:output "start")
+    assert.are.same({}, host:output "stop")
+
+    host.folder:save("team/agent.lua", AGENT)
+    host:wait_for_output "start\td\tstart\tbad"
+    host:wait_for_output "stop\tb\tstop"
+  end)
+
+  it("keeps an agent whose token changes while its script is broken", function()
+    local host = spawn(list(entry("a", "token = 'first-token'")))
+    listening { "a" }
+    host.folder:save("team/agent.lua", "function choose(")
+    host:wait_for_log "the old version stays"
+    host.folder:save("team/fleet.lua", list(entry("a", "token = 'second-token'")))
+    host:wait_for_log("the running fleet stays", "entry 1 (a)")
+    assert.are.same({}, host:output "stop")
+  end)
+
+  it("starts an added agent once another process lets go of its id", function()
+    local host = spawn(list(entry "a"))
+    listening { "a" }
+    local other = support.spawn({ "team/agent.lua", "--id=b" },
+      { folder = host.folder, env = service:environment() })
+    other:wait_for_output "start\tb"
+    host.folder:save("team/fleet.lua", list(entry "a", entry "b"))
+    host:wait_for_log("[b] not started yet", "another process")
+    other:stop()
+    host:wait_for_output "start\tb\tstart"
+  end)
+
+  it("takes two spellings of a script's path for one script", function()
+    local host = spawn(list(entry "a"))
+    listening { "a" }
+    host.folder:save("team/fleet.lua", list("{ id = 'a', script = './/./agent.lua' }", entry "b"))
+    service:open_election { peers = listening { "a", "b" } }:wait()
+    assert.are.same({}, host:output "stop")
+  end)
+
+  local SLOW_TO_LOAD = [[
+    local began = os.clock()
+    repeat until os.clock() > began + 0.005
+    print "load"
+    function on_start() print("start", require("caucus").id) end
+  ]]
+
+  it("takes another edit, or a stop, in the middle of a large one, on two #threads", function()
+    local host = spawn(list(entry "a"), { ["team/agent.lua"] = SLOW_TO_LOAD }, "--threads=2")
+    host:wait_for_output "start\ta"
+    host.folder:save("team/fleet.lua", select(2, crowd_of(20000)))
+    host:wait_until(function() return #host:output "load" > 5 end, "trials")
+    host.folder:save("team/fleet.lua", list(entry "b"))
+    host:wait_for_output "start\tb"
+    assert.are.same({}, host:output "peer-")
+
+    host.folder:save("team/fleet.lua", select(2, crowd_of(100)))
+    host:wait_for_output "start\tpeer-"
+    assert.are.equal(0, host:stop())
+  end)
+
+  it("lets other agents run while many are tried, added or reloaded", function()
+    local ticking = "{ id = 'ticks', script = 'ticks.lua' }"
+    local host = spawn(list(ticking), {
+      ["team/agent.lua"] = SLOW_TO_LOAD,
+      ["team/ticks.lua"] = [[function on_start()
+        while true do print "tick" require("caucus").sleep(0.001) end
+      end]],
+    })
+    host:wait_for_output "tick"
+    local entries = { ticking }
+    for i = 1, 30 do
+      table.insert(entries, entry("peer-" .. i))
+    end
+
+    host.folder:save("team/fleet.lua", list(table.unpack(entries)))
+    host:wait_until(function() return #host:output "load" == 60 end, "30 trials and starts")
+    host.folder:save("team/agent.lua", SLOW_TO_LOAD .. "-- edited")
+    host:wait_until(function() return #host:output "load" == 90 end, "30 reloads")
+
+    assert.is_nil(host.stdout:find(("load\n"):rep(10), 1, true))
+  end)
+
   it("reads a file saved with a byte order mark and CRLF", function()
     spawn("\239\187\191" .. list(entry "a", entry "b"):gsub("\n", "\r\n") .. "\r\n\r\n")
     assert.are.same(
@@ -237,6 +330,8 @@ describe("a fleet", function()
       { ["team/agent.lua"] = script }, "--cpu-limit=0.05", "--log-level=debug")
     listening { "a", "b" }
     host.folder:save("team/fleet.lua", picking "never")
+    host:wait_for_log("the running fleet stays", "entry 1 (a)", "--cpu-limit")
+    host.folder:save("team/fleet.lua", picking "never" .. "-- again")
     host:wait_until(function() return #host:log "--cpu-limit" == 2 end, "both refusals")
     host.folder:save("team/fleet.lua", picking "b")
     host:wait_for_output "start\ta\treload\tb"

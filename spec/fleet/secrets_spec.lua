@@ -60,6 +60,20 @@ describe("a script in a fleet", function()
     assert.are.equal("opened\tfalse\tfalse", host:wait_for_output "opened")
   end)
 
+  it("keeps its module when an edit has the fleet file require it too", function()
+    local fleet = "return { { id = 'a', script = 'a.lua' } }"
+    local host = support.spawn({ "--fleet=fleet.lua" }, { files = {
+      ["fleet.lua"] = fleet,
+      ["a.lua"] = "require 'common' on_start = print",
+      ["common.lua"] = "return {}",
+    } })
+    host:wait_for_output "start"
+    host.folder:save("fleet.lua", "require 'common' " .. fleet)
+    host:wait_for_log("the running fleet stays", "'common': agents' scripts require it")
+    host:signal "sighup"
+    host:wait_for_output "reload"
+  end)
+
   it("sees its own variables, and none that went to another agent", function()
     local host = spy([[
       assert(os.getenv "SHARED_KEY")
