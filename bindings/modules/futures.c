@@ -6,6 +6,7 @@
 #include "runtime/call.h"
 
 #define FUTURE_TYPE "caucus.future"
+#define VIGIL_TYPE "caucus.vigil"
 
 /* Its user value is a list: the function and its arguments at first, the results at the end. */
 struct future {
@@ -20,12 +21,14 @@ struct future {
     bool may_have_loose;
 };
 
-/* A wait for some of several futures. */
+/* A wait for some of several futures, or a loop's waits for each in turn. */
 struct vigil {
-    struct wait *wait;
+    struct wait *wait;                         /* nullptr while a loop's body runs */
     int (*push)(lua_State *L, void *position); /* of the last to end, from 1 */
     int missing, count;
     bool held_by_each; /* nothing else can end the wait, not even a timeout */
+    bool of_loop;      /* then it is a userdata, and `missing` counts the turns to come */
+    GQueue ended;      /* a loop's waiters that have yet to have their turn */
     struct waiter {
         struct vigil *vigil;
         struct future *future;
@@ -69,22 +72,44 @@ static int push_outcome(lua_State *L, void *)
     return push_failure(L, &error);
 }
 
-static void end_vigil(void *operation)
+static void leave_futures(struct vigil *vigil)
 {
-    g_autofree struct vigil *vigil = operation;
     for (struct waiter *each = vigil->waiters; each < vigil->waiters + vigil->count; each++)
         if (list_linked(&each->link))
             list_remove(&each->future->waiters, &each->link);
 }
 
+static void end_vigil(void *vigil)
+{
+    leave_futures(vigil);
+    g_free(vigil);
+}
+
+static void *position_of(const struct waiter *waiter)
+{
+    return GINT_TO_POINTER(waiter - waiter->vigil->waiters + 1);
+}
+
 static void note_ending(struct waiter *waiter)
 {
     struct vigil *vigil = waiter->vigil;
-    if (--vigil->missing > 0)
-        return;
-    void *position = GINT_TO_POINTER(waiter - vigil->waiters + 1);
-    wait_finish(vigil->wait, (struct outcome){.push = vigil->push, .data = position});
-    end_vigil(vigil);
+    struct outcome outcome = {.push = vigil->push, .data = position_of(waiter)};
+    if (vigil->of_loop) {
+        list_append(&vigil->ended, &waiter->link, waiter);
+        if (vigil->wait)
+            wait_finish(g_steal_pointer(&vigil->wait), outcome);
+    } else if (--vigil->missing == 0) {
+        wait_finish(vigil->wait, outcome);
+        end_vigil(vigil);
+    }
+}
+
+static bool is_awaited(const struct future *future)
+{
+    LIST_EACH(link, &future->waiters)
+        if (((const struct waiter *)link->data)->vigil->wait)
+            return true;
+    return false;
 }
 
 static void hand_over_letters(struct future *future, struct cause cause)
@@ -103,7 +128,7 @@ static void on_done(void *context, const struct call_result *result)
         future->code = result->error->code;
         future->message = g_strdup(result->error->message);
         /* It may never be asked for, and must not pass unseen. */
-        if (future->waiters.length == 0 && future->code != CAUCUS_CANCELLED)
+        if (!is_awaited(future) && future->code != CAUCUS_CANCELLED)
             agent_log_repeated_failure(future->script->agent, &future->script->unheard,
                                        "a spawned function failed", result);
     }
@@ -200,6 +225,32 @@ static bool is_circular(lua_State *L)
     return false;
 }
 
+static void check_can_end(lua_State *L)
+{
+    check_can_wait(L);
+    if (is_circular(L))
+        raise_error(L, "a spawned function cannot wait for itself");
+}
+
+static size_t vigil_size(int count)
+{
+    return sizeof(struct vigil) + (size_t)count * sizeof(struct waiter);
+}
+
+static void join_futures(lua_State *L, struct vigil *vigil)
+{
+    for (int i = 0; i < vigil->count; i++) {
+        struct waiter *waiter = &vigil->waiters[i];
+        *waiter = (struct waiter){.vigil = vigil, .future = future_at(L, i + 1)};
+        if (waiter->future->call)
+            list_append(&waiter->future->waiters, &waiter->link, waiter);
+        else if (vigil->of_loop)
+            note_ending(waiter);
+        if (vigil->held_by_each && waiter->future->may_have_loose)
+            hand_over_letters(waiter->future, current_cause(L));
+    }
+}
+
 static int keep_vigil(lua_State *L, bool needs_each, int (*push)(lua_State *L, void *position))
 {
     double timeout = lua_isnil(L, 2) ? INFINITY : check_seconds(L, 2);
@@ -211,22 +262,13 @@ static int keep_vigil(lua_State *L, bool needs_each, int (*push)(lua_State *L, v
     }
     if (running == 0)
         return push(L, nullptr);
-    check_can_wait(L);
-    if (is_circular(L))
-        raise_error(L, "a spawned function cannot wait for itself");
+    check_can_end(L);
 
     struct wait *wait = wait_begin(L);
-    struct vigil *vigil = g_malloc(sizeof *vigil + (size_t)count * sizeof *vigil->waiters);
-    *vigil =
-        (struct vigil){wait, push, needs_each ? running : 1, count, needs_each && isinf(timeout)};
-    for (int i = 0; i < count; i++) {
-        struct waiter *waiter = &vigil->waiters[i];
-        *waiter = (struct waiter){.vigil = vigil, .future = future_at(L, i + 1)};
-        if (waiter->future->call)
-            list_append(&waiter->future->waiters, &waiter->link, waiter);
-        if (vigil->held_by_each && waiter->future->may_have_loose)
-            hand_over_letters(waiter->future, current_cause(L));
-    }
+    struct vigil *vigil = g_malloc(vigil_size(count));
+    *vigil = (struct vigil){wait, push, needs_each ? running : 1, count,
+                            .held_by_each = needs_each && isinf(timeout)};
+    join_futures(L, vigil);
     return wait_suspend(L, end_vigil, vigil, timeout);
 }
 
@@ -302,6 +344,66 @@ static int caucus_wait_any(lua_State *L)
     return keep_vigil(L, false, push_position_and_outcome);
 }
 
+/* A loop over futures as they end. Its vigil lasts, so a turn costs nothing for the rest. */
+
+static void stop_waiting(void *vigil)
+{
+    ((struct vigil *)vigil)->wait = nullptr;
+}
+
+static int take_turn(lua_State *L, void *)
+{
+    struct vigil *vigil = lua_touserdata(L, 1);
+    if (vigil->missing == 0)
+        return 0;
+    if (vigil->wait)
+        raise_error(L, "another call is waiting for the next of these futures");
+    const struct waiter *waiter = list_shift(&vigil->ended);
+    if (waiter) {
+        vigil->missing--;
+        return push_position_and_outcome(L, position_of(waiter));
+    }
+    vigil->wait = wait_begin(L);
+    return wait_suspend(L, stop_waiting, vigil, INFINITY);
+}
+
+static int next_to_end(lua_State *L)
+{
+    luaL_checkudata(L, 1, VIGIL_TYPE);
+    lua_settop(L, LIST - 1);
+    lua_getiuservalue(L, 1, 1);
+    return take_turn(L, nullptr);
+}
+
+static int end_loop(lua_State *L)
+{
+    struct vigil *vigil = luaL_checkudata(L, 1, VIGIL_TYPE);
+    while (vigil->ended.head)
+        list_shift(&vigil->ended);
+    leave_futures(vigil);
+    vigil->missing = 0;
+    return 0;
+}
+
+/* for position, its results in caucus.wait_each(futures). Each turn may yield. */
+static int caucus_wait_each(lua_State *L)
+{
+    static const luaL_Reg methods[] = {
+        {"__close", end_loop}, {"__gc", end_loop}, {nullptr, nullptr}};
+    copy_futures(L);
+    check_can_end(L);
+    int count = (int)lua_rawlen(L, LIST);
+    lua_pushcfunction(L, next_to_end);
+    struct vigil *vigil = new_object(L, vigil_size(count), VIGIL_TYPE, methods);
+    lua_pushvalue(L, LIST);
+    lua_setiuservalue(L, -2, 1);
+    *vigil = (struct vigil){.push = take_turn, .missing = count, .count = count, .of_loop = true};
+    join_futures(L, vigil);
+    lua_pushnil(L);
+    lua_pushvalue(L, -2); /* for the loop to close */
+    return 4;
+}
+
 /* future:cancel() -> whether it was still running */
 static int future_cancel(lua_State *L)
 {
@@ -363,6 +465,7 @@ void add_futures(lua_State *L)
     static const luaL_Reg functions[] = {{"spawn", caucus_spawn},
                                          {"wait_all", caucus_wait_all},
                                          {"wait_any", caucus_wait_any},
+                                         {"wait_each", caucus_wait_each},
                                          {nullptr, nullptr}};
     luaL_setfuncs(L, functions, 0);
 }

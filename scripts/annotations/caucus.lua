@@ -149,6 +149,11 @@ function caucus.wait_all(futures, timeout) end
 ---@return any ... What that future's `wait` returns.
 function caucus.wait_any(futures, timeout) end
 
+---For a `for` loop: gives each future's position and what its `wait` returns, as they end.
+---@param futures caucus.Future[]
+---@return fun(): integer, ...
+function caucus.wait_each(futures) end
+
 ---JSON values that outlive reloads and restarts.
 ---@class caucus.store
 caucus.store = {}

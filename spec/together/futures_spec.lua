@@ -34,6 +34,45 @@ describe("waiting for several futures", function()
     run.failed("slow", "timeout")
   end)
 
+  it("gives each once, as they end, however long the loop's body waits", function()
+    local run = crowd { a = [[
+      function on_start()
+        local ended, seen = caucus.spawn(math.abs, -1), {}
+        ended:wait()
+        local early = caucus.spawn(function() caucus.sleep(0) return 2 end)
+        local late = caucus.spawn(function() return early:wait() + 1 end)
+        local held = caucus.spawn(caucus.sleep, 99)
+        for position, value, _, code in caucus.wait_each { held, late, early, ended, late } do
+          seen[#seen + 1] = position .. "=" .. (value or code)
+          if position == 3 then late:wait() end
+          if position == 5 then held:cancel() end
+        end
+        for _ in caucus.wait_each {} do error "nothing to give" end
+        say("seen", table.concat(seen, " "))
+      end]] }
+    assert.are.same({ "4=1 3=2 2=3 5=3 1=cancelled" }, run.heard "seen")
+  end)
+
+  it("leaves the rest running after a loop that is left, cancelled or forgotten", function()
+    local run = crowd { a = [[
+      function on_start()
+        local go
+        local slow = caucus.spawn(function() repeat caucus.sleep(0) until go return "slow" end)
+        for _ in caucus.wait_each { slow, caucus.spawn(math.abs, 1) } do break end
+        local step, state = caucus.wait_each { slow }
+        local looping = caucus.spawn(step, state)
+        looping:wait(0.01)
+        say("shared", pcall(step, state))
+        looping:cancel()
+        caucus.wait_each { slow }
+        collectgarbage()
+        go = true
+        say("rest", step(state))
+      end]] }
+    assert.matches("another call is waiting", run.heard("shared")[2])
+    assert.are.same({ 1, "slow" }, run.heard "rest")
+  end)
+
   it("raises on a list of something else, and on futures that wait for each other", function()
     local run = crowd { a = [[
       function on_start()
