@@ -7,9 +7,16 @@
 #include "runtime/json_bridge.h"
 #include "runtime/text_list.h"
 
-/* The agent's user value holds two lists: pattern, reply, pattern, reply, ...; and the requests. */
 enum { AGENT = 1 };
-enum list { STUBS = 1, REQUESTS };
+
+/* The tables in the agent's user value. A piece is a pattern's text between wildcards. Each stub is
+ * filed under one of its own, so a request is put only to those whose piece it holds. */
+enum list {
+    STUBS = 1,     /* pattern, reply, pattern, reply, ... */
+    BY_PIECE,      /* from a piece to a list of its patterns' places in STUBS */
+    PIECE_LENGTHS, /* as keys */
+    REQUESTS,
+};
 
 static const char *const reply_keys[] = {"status", "headers",     "body", "json",
                                          "delay",  "unreachable", nullptr};
@@ -39,15 +46,53 @@ static void append_copy(lua_State *L, int list, int value)
     lua_rawseti(L, list, (lua_Integer)lua_rawlen(L, list) + 1);
 }
 
+/* Pushes the piece's list, or nil. Returns its length. */
+static lua_Integer push_filed(lua_State *L, int by_piece, const char *piece, size_t length)
+{
+    lua_pushlstring(L, piece, length);
+    lua_rawget(L, by_piece);
+    return (lua_Integer)lua_rawlen(L, -1);
+}
+
+/* The piece with the fewest stubs so far; an empty one only if there is no other. */
+static void push_rarest_piece(lua_State *L, int by_piece, const char *pattern)
+{
+    lua_Integer fewest = LUA_MAXINTEGER;
+    lua_pushliteral(L, "");
+    for (size_t length; *(pattern += strspn(pattern, "*?")); pattern += length) {
+        length = strcspn(pattern, "*?");
+        lua_Integer count = push_filed(L, by_piece, pattern, length);
+        lua_pop(L, 1);
+        if (count < fewest) {
+            fewest = count;
+            lua_pushlstring(L, pattern, length);
+            lua_replace(L, -2);
+        }
+    }
+}
+
+static void file_stub(lua_State *L, const char *pattern, lua_Integer place)
+{
+    int lengths = push_list(L, PIECE_LENGTHS), by_piece = push_list(L, BY_PIECE);
+    push_rarest_piece(L, by_piece, pattern);
+    lua_pushboolean(L, true);
+    lua_rawseti(L, lengths, (lua_Integer)lua_rawlen(L, -2));
+    luaL_getsubtable(L, by_piece, lua_tostring(L, -1));
+    lua_pushinteger(L, place);
+    append_copy(L, lua_gettop(L) - 1, -1);
+}
+
 void stubs_add(lua_State *L)
 {
-    check_text(L, 2);
+    const char *pattern = check_text(L, 2);
     luaL_argexpected(L, lua_istable(L, 3) || lua_isfunction(L, 3), 3, "table or function");
     if (lua_istable(L, 3))
         check_options(L, 3, reply_keys);
     int stubs = push_list(L, STUBS);
     append_copy(L, stubs, 2);
     append_copy(L, stubs, 3);
+    file_stub(L, pattern, (lua_Integer)lua_rawlen(L, stubs) - 1);
+    lua_settop(L, stubs);
 }
 
 /* Requests */
@@ -105,16 +150,38 @@ static void push_request(lua_State *L, struct rig *rig, const struct http_packet
 
 /* Replies */
 
+/* Pops a list of `count` places. Returns the last that matches, if it is after `best`. */
+static lua_Integer later_match(lua_State *L, int stubs, lua_Integer count,
+                               const struct http_packet *packet, lua_Integer best)
+{
+    int places = lua_gettop(L);
+    for (lua_Integer i = count; i > 0; lua_settop(L, places), i--) {
+        lua_rawgeti(L, places, i);
+        lua_Integer place = lua_tointeger(L, -1);
+        if (place <= best)
+            break;
+        lua_rawgeti(L, stubs, place);
+        if (matches(lua_tostring(L, -1), packet->method, packet->url))
+            best = place;
+    }
+    lua_settop(L, places - 1);
+    return best;
+}
+
 /* The latest stub wins, so that a test can override its before_each. */
 static bool push_stub(lua_State *L, const struct http_packet *packet)
 {
-    int stubs = push_list(L, STUBS);
-    for (lua_Integer i = (lua_Integer)lua_rawlen(L, stubs); i > 0; lua_pop(L, 1), i -= 2) {
-        lua_rawgeti(L, stubs, i - 1);
-        if (matches(lua_tostring(L, -1), packet->method, packet->url))
-            return lua_rawgeti(L, stubs, i) != LUA_TNIL;
+    const char *line = lua_pushfstring(L, "%s %s", packet->method, packet->url);
+    size_t end = strlen(line);
+    int stubs = push_list(L, STUBS), by_piece = push_list(L, BY_PIECE);
+    int lengths = push_list(L, PIECE_LENGTHS);
+    lua_Integer best = 0;
+    for (lua_pushnil(L); lua_next(L, lengths); lua_pop(L, 1)) {
+        size_t length = (size_t)lua_tointeger(L, -2);
+        for (size_t at = 0; at + length <= end; at++)
+            best = later_match(L, stubs, push_filed(L, by_piece, line + at, length), packet, best);
     }
-    return false;
+    return best > 0 && lua_rawgeti(L, stubs, best + 1) != LUA_TNIL;
 }
 
 /* Replaces the function on top of the stack with its result. */

@@ -204,6 +204,19 @@ describe("caucus.testing", function()
       assert.are.same({}, agent:requests "GET *")
     end)
 
+    it("let the latest that matches win, wherever its wildcards are", function()
+      local agent = running [[return http.get("http://a.test/item/7?full=1").body]]
+      for _, pattern in ipairs {
+        "http://a.test/item/7?full=1", "*", "GET */7?*", "*?", "*/item/?*=1", "GET http://a.*", "*",
+      } do
+        agent:stub(pattern, { body = pattern })
+        for _, miss in ipairs { "POST " .. pattern, pattern .. "x", "*/item/70*", "?" } do
+          agent:stub(miss, { body = "a miss" })
+        end
+        assert.are.equal(pattern, agent:call "on_vote")
+      end
+    end)
+
     it("can fail as a network does", function()
       local agent = running [[return select(3, http.get("http://a.test", { max_response = 3 }))]]
       for code, reply in pairs {
