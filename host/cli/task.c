@@ -93,16 +93,6 @@ static int oldest_first(const void *first, const void *second)
                      json_text_at(*(json_t *const *)second, "creation_time"));
 }
 
-static void sort_tasks(json_t *tasks)
-{
-    g_autoptr(GPtrArray) sorted = g_ptr_array_new();
-    for (size_t i = 0; i < json_array_size(tasks); i++)
-        g_ptr_array_add(sorted, json_incref(json_array_get(tasks, i)));
-    g_ptr_array_sort(sorted, oldest_first);
-    for (unsigned i = 0; i < sorted->len; i++)
-        json_array_set_new(tasks, i, sorted->pdata[i]);
-}
-
 static enum exit_code list(struct invocation *invocation)
 {
     static const char *const statuses[] = {"scheduled", "started", "complete", nullptr};
@@ -119,7 +109,7 @@ static enum exit_code list(struct invocation *invocation)
     json_auto_t *tasks = remote_ask(invocation, &question, chosen->timeout, &error);
     if (!json_is_array(tasks))
         return cli_failure(&error);
-    sort_tasks(tasks);
+    json_array_sort(tasks, oldest_first);
     if (chosen->json)
         return cli_print_json(tasks);
 

@@ -102,6 +102,16 @@ bool json_array_has(const json_t *array, const char *text)
     return false;
 }
 
+void json_array_sort(json_t *array, GCompareFunc order)
+{
+    g_autoptr(GPtrArray) sorted = g_ptr_array_new();
+    for (size_t i = 0; i < json_array_size(array); i++)
+        g_ptr_array_add(sorted, json_incref(json_array_get(array, i)));
+    g_ptr_array_sort(sorted, order);
+    for (unsigned i = 0; i < sorted->len; i++)
+        json_array_set_new(array, i, sorted->pdata[i]);
+}
+
 json_t *json_lossy_string(const char *text)
 {
     g_autofree char *valid = g_utf8_make_valid(text, -1);

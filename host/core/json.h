@@ -29,6 +29,8 @@ const char *json_text(const json_t *value);
 const char *json_text_at(const json_t *object, const char *key);
 /* Whether `array` is an array that holds the string `text`. */
 bool json_array_has(const json_t *array, const char *text);
+/* Stable. `order` is given pointers to two `json_t *`. */
+void json_array_sort(json_t *array, GCompareFunc order);
 /* A JSON string of text from anywhere: bytes that are not UTF-8 become U+FFFD. */
 json_t *json_lossy_string(const char *text);
 

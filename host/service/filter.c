@@ -7,8 +7,7 @@
 #include "core/error.h"
 #include "core/json.h"
 
-/* Each document may be put to every test and compared with every value. SQLite's parser also limits
- * the depth. */
+/* Each document may be put to every test. SQLite's parser also limits the depth. */
 enum { MAX_TESTS = 200, MAX_VALUES = 10000, MAX_NESTING = 8 };
 
 enum test { EQ, NE, GT, GTE, LT, LTE, IN, NIN, EXISTS, OPERATORS };
@@ -42,7 +41,25 @@ static bool is_junction(const char *key)
     return strcmp(key, "$or") == 0 || strcmp(key, "$and") == 0;
 }
 
-/* Checking */
+/* Numbers, then strings, then the rest. Values that are equal are level, as are some others. */
+static int rough_order(const json_t *a, const json_t *b)
+{
+    if (json_is_number(a) && json_is_number(b))
+        return (json_number_value(a) > json_number_value(b)) -
+               (json_number_value(a) < json_number_value(b));
+    if (json_is_string(a) && json_is_string(b))
+        return strcmp(json_string_value(a), json_string_value(b));
+    if (json_is_number(a) || json_is_number(b))
+        return json_is_number(b) - json_is_number(a);
+    return json_is_string(b) - json_is_string(a);
+}
+
+/* Preparing */
+
+static int order_items(const void *first, const void *second)
+{
+    return rough_order(*(json_t *const *)first, *(json_t *const *)second);
+}
 
 struct weight {
     size_t tests, values;
@@ -73,6 +90,8 @@ static bool check_operators(json_t *condition, struct weight *weight, struct cau
             return fail(error, CAUCUS_INVALID, "%s needs a string or a number", name);
         weight->tests++;
         weight->values += json_array_size(operand);
+        if ((which == IN || which == NIN) && weight->values <= MAX_VALUES)
+            json_array_sort(operand, order_items);
     }
     return true;
 }
@@ -104,7 +123,7 @@ static bool check_filter(json_t *filter, int depth, struct weight *weight,
     return true;
 }
 
-bool filter_check(json_t *filter, struct caucus_error *error)
+bool filter_prepare(json_t *filter, struct caucus_error *error)
 {
     struct weight weight = {};
     return check_filter(filter, 0, &weight, error) &&
@@ -120,8 +139,7 @@ static int compare_numbers(const json_t *a, const json_t *b)
     if (json_is_integer(a) && json_is_integer(b))
         return (json_integer_value(a) > json_integer_value(b)) -
                (json_integer_value(a) < json_integer_value(b));
-    return (json_number_value(a) > json_number_value(b)) -
-           (json_number_value(a) < json_number_value(b));
+    return rough_order(a, b);
 }
 
 /* `value` is nullptr for a field that is absent, which equals null. */
@@ -144,16 +162,30 @@ static bool ordered(const json_t *value, enum test which, const json_t *operand)
     return order == 0 ? which == GTE || which == LTE : (order > 0) == (which <= GTE);
 }
 
+static bool listed(const json_t *value, const json_t *sorted)
+{
+    size_t first = 0;
+    for (size_t end = json_array_size(sorted); first < end;) {
+        size_t middle = first + (end - first) / 2;
+        if (rough_order(json_array_get(sorted, middle), value) < 0)
+            first = middle + 1;
+        else
+            end = middle;
+    }
+    for (const json_t *item;
+         (item = json_array_get(sorted, first)) && rough_order(item, value) == 0; first++)
+        if (equal(value, item))
+            return true;
+    return false;
+}
+
 static bool passes(const json_t *value, enum test which, const json_t *operand)
 {
     if (which == EXISTS)
         return value != nullptr;
-    if (which != IN)
-        return which == EQ ? equal(value, operand) : ordered(value, which, operand);
-    for (size_t i = 0; i < json_array_size(operand); i++)
-        if (equal(value, json_array_get(operand, i)))
-            return true;
-    return false;
+    if (which == IN)
+        return listed(value, operand);
+    return which == EQ ? equal(value, operand) : ordered(value, which, operand);
 }
 
 /* Whether anything at the dotted `path`, which is nullptr at its end, passes. A list stands for

@@ -6,8 +6,9 @@
 
 #include "caucus.h"
 
-/* Refuses an unknown operator by name. The other two need a filter that has passed this. */
-bool filter_check(json_t *filter, struct caucus_error *error);
+/* Refuses an unknown operator by name, and sorts the lists of $in and $nin. The other two need a
+ * filter that has passed this. */
+bool filter_prepare(json_t *filter, struct caucus_error *error);
 bool filter_matches(json_t *filter, json_t *document);
 
 /* Appends an SQL condition that every matching document meets, and returns whether no other does.

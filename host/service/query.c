@@ -142,7 +142,7 @@ void query_run(struct service *service, const char *collection, json_t *filter, 
 {
     struct caucus_error why;
     const struct collection *source = find_collection(collection, &why);
-    if (!source || !filter_check(filter, &why)) {
+    if (!source || !filter_prepare(filter, &why)) {
         asker_refuse(&asker, STATUS_REFUSED, FAILED "%s", why.message);
         return;
     }

@@ -26,7 +26,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     json_auto_t *filter = json_parse(first.text, first.length, nullptr);
     json_auto_t *document = json_parse(rest.text, rest.length, nullptr);
     struct caucus_error error;
-    if (!filter || !filter_check(filter, &error) || !json_is_object(document))
+    if (!filter || !filter_prepare(filter, &error) || !json_is_object(document))
         return 0;
     bool matches = filter_matches(filter, document);
     const char *value = json_text_at(document, "a");

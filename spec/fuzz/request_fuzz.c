@@ -21,7 +21,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     json_auto_t *vote = form_vote(body, nullptr);
     g_assert_true(!vote || json_text_at(vote, "submitter_subject_id"));
-    if (filter_check(body, nullptr)) {
+    if (filter_prepare(body, nullptr)) {
         g_autoptr(GString) sql = g_string_new(nullptr);
         filter_to_sql(body, (const char *const[]){"status", "status", nullptr}, sql);
         g_assert_cmpuint(strlen(sql->str), ==, sql->len);

@@ -92,6 +92,22 @@ describe("generic-query", function()
       service:post("/generic-query/votes", { ["$or"] = { deep } }))
   end)
 
+  it("finds each kind of value in a list of all kinds", function()
+    local json = support.json
+    local own = common.serve()
+    local values = { "b", 2, true, "a\0b", { k = 1 }, -1.5, json.null, (1 << 60) + 1, "a", 1 << 60 }
+    local id = own:create(common.public(99))
+    for i, value in ipairs(values) do
+      own:cast(id, { "v" .. i, { x = value } })
+    end
+    for left_out in ipairs(values) do
+      local list = { table.unpack(values) }
+      table.remove(list, left_out)
+      local found = own:query("votes", { ["vote_data.x"] = { ["$nin"] = list } })
+      assert.are.same({ "v" .. left_out }, common.pluck(found, "submitter_subject_id"))
+    end
+  end)
+
   it("refuses by name what it does not know", function()
     for words, filter in pairs {
       ["Unsupported operator: $regex"] = { status = { ["$regex"] = "s" } },

@@ -77,7 +77,7 @@ static void test_sql_agrees_with_matching()
     int exact = 0;
     for (int i = 0; i < FILTERS; i++) {
         json_auto_t *filter = random_filter(random, 2);
-        if (filter_check(filter, nullptr))
+        if (filter_prepare(filter, nullptr))
             exact += compare_on_every_document(database, filter);
     }
     g_assert_cmpint(exact, >, FILTERS / 10);
