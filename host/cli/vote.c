@@ -54,8 +54,9 @@ static json_t *from_scores(const GPtrArray *pairs, struct caucus_error *error)
 static json_t *from_words(const GPtrArray *words, bool approve, struct caucus_error *error)
 {
     json_auto_t *ids = json_array();
+    g_autoptr(GHashTable) seen = text_table_new();
     for (unsigned i = 1; i < words->len; i++) {
-        if (json_array_has(ids, words->pdata[i])) {
+        if (!g_hash_table_add(seen, words->pdata[i])) {
             fail(error, CAUCUS_INVALID, "option '%s' appears twice", (char *)words->pdata[i]);
             return nullptr;
         }
