@@ -10,7 +10,7 @@
 #define TAGGED_TYPE "caucus.tagged"
 #define KNOWN_ARGUMENTS "caucus.known_arguments"
 
-enum { MAX_KNOWN_ARGUMENTS = 32 };
+enum { MAX_KNOWN_ARGUMENTS = 256 };
 
 void mark_with_tag(lua_State *L, const char *tag)
 {
@@ -47,14 +47,17 @@ static int take_results(lua_State *L, int, lua_KContext)
     return 0;
 }
 
-/* The table of known arguments counts its entries at index 0, and starts afresh when it is full. */
+/* The table of known arguments counts its entries at index 0, and starts afresh when it is full,
+ * or half of the script's memory is. */
 static void push_known(lua_State *L, const char *name, json_t *value)
 {
     luaL_getsubtable(L, LUA_REGISTRYINDEX, KNOWN_ARGUMENTS);
     int known = lua_gettop(L);
     if (lua_getfield(L, known, name) == LUA_TNIL) {
         lua_rawgeti(L, known, 0);
-        lua_Integer count = lua_tointeger(L, -1) % MAX_KNOWN_ARGUMENTS;
+        const struct guard *guard = &script_of(L)->guard;
+        lua_Integer count =
+            guard->used > guard->allowed / 2 ? 0 : lua_tointeger(L, -1) % MAX_KNOWN_ARGUMENTS;
         if (count == 0) {
             lua_newtable(L);
             lua_copy(L, -1, known);

@@ -51,7 +51,7 @@ static bool configure(struct caucus_config *config, const struct serve_options *
 {
     config->tokens_file = chosen->tokens;
     config->tls_key_file = chosen->key;
-    config->threads = 2; /* the second counts */
+    config->threads = 3; /* for requests, small counts and large ones */
     return (config->redis_url ||
             read_upstream_variable(config, "redis-url", "ORG_REDIS_URL", error)) &&
            (config_voting_nats(config).url ||

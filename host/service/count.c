@@ -173,19 +173,20 @@ struct count *count_begin(const struct task *task,
                           void (*done)(void *context, struct count_outcome *outcome), void *context)
 {
     struct service *service = task->service;
+    bool small = task_is_small(task);
     struct count *count = g_new(struct count, 1);
     *count = (struct count){
         .done = done,
         .context = context,
         .home = service->loop,
-        .counter = service->counter,
+        .counter = small ? service->small_counter : service->large_counter,
         .sources = &service->hooks,
         .reading = {.work = read_votes, .done = on_votes_read},
         .task_id = g_strdup(task->id),
         .quorum = task->terms.quorum,
         .outcome.failed = HOOK_KINDS,
     };
-    storage_read(service->storage, &count->reading);
+    (small ? storage_read_now : storage_read)(service->storage, &count->reading);
     return count;
 }
 

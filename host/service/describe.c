@@ -64,7 +64,7 @@ static void describe_task(const struct task *task, struct survey *survey)
     } else if (task->status == TASK_STARTED) {
         work.state = task->closed ? "being counted" : "open for votes";
         g_snprintf(turnout, sizeof turnout, "Qualified votes so far: %u", task->stored.qualified);
-        work.reason = turnout;
+        work.reason = task->voted ? turnout : nullptr;
     }
     survey_work(survey, &work);
 }

@@ -15,6 +15,8 @@ struct ballot {
     json_t *vote;
     const char *voter; /* in `vote` */
     double arrived;    /* steady clock */
+    bool late;         /* it arrived after the deadline */
+    struct recall recall;
     /* Later votes of the same voter. They are duplicates only if this one is stored. */
     GQueue followers;
     GList link; /* among those, or in the service's ballots while it is checked */
@@ -162,12 +164,13 @@ static void check(struct ballot *ballot)
 }
 
 /* In upstream's order and words. nullptr if nothing speaks against it. */
-static const char *objection(const struct task *task, const char *voter)
+static const char *objection(const struct ballot *ballot)
 {
+    const struct task *task = ballot->task;
+    const char *voter = ballot->voter;
     if (g_hash_table_contains(task->voted, voter))
         return REJECTED "Vote already submitted for this task.";
-    if (task->status != TASK_STARTED || task->closed || is_full(task) ||
-        clock_wall() >= task->terms.deadline)
+    if (task->status != TASK_STARTED || task->closed || is_full(task) || ballot->late)
         return NOT_ACTIVE;
     if (task->terms.voters && !g_hash_table_contains(task->voters, voter))
         return REJECTED "You are not authorized to vote in this private task.";
@@ -177,7 +180,7 @@ static const char *objection(const struct task *task, const char *voter)
 static void consider(struct ballot *ballot)
 {
     struct ballot *earlier = g_hash_table_lookup(ballot->task->voted, ballot->voter);
-    const char *refusal = objection(ballot->task, ballot->voter);
+    const char *refusal = objection(ballot);
     if (earlier) {
         list_append(&earlier->followers, &ballot->link, ballot);
     } else if (refusal) {
@@ -186,6 +189,17 @@ static void consider(struct ballot *ballot)
         free_ballot(ballot);
     } else {
         check(ballot);
+    }
+}
+
+static void on_recalled(struct recall *recall, const struct caucus_error *error)
+{
+    struct ballot *ballot = OWNER(recall, struct ballot, recall);
+    if (error) {
+        asker_apologise(&ballot->asker, error);
+        free_ballot(ballot);
+    } else {
+        consider(ballot);
     }
 }
 
@@ -206,13 +220,16 @@ void intake_submit(struct service *service, const json_t *body, struct asker ask
     }
     const char *task_id = json_text_at(vote, "social_task_id");
     struct task *task = task_open(service, task_id ? task_id : "", &why);
-    if (task && !task_recall_votes(task, &why))
-        g_clear_pointer(&task, task_release);
     if (task) {
         struct ballot *ballot = g_new(struct ballot, 1);
-        *ballot = (struct ballot){task, asker, json_incref(vote), .voter = voter,
-                                  .arrived = clock_steady()};
-        consider(ballot);
+        *ballot = (struct ballot){task,
+                                  asker,
+                                  json_incref(vote),
+                                  .voter = voter,
+                                  .arrived = clock_steady(),
+                                  .late = clock_wall() >= task->terms.deadline,
+                                  .recall.done = on_recalled};
+        task_recall_votes(task, &ballot->recall);
     } else if (why.code == CAUCUS_NOT_FOUND) {
         asker_refuse(&asker, STATUS_REFUSED, REJECTED "Invalid social_task_id.");
     } else {

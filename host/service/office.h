@@ -21,7 +21,9 @@ enum http_status {
 
 struct service {
     const struct service_settings *settings;
-    struct worker *worker, *counter;
+    struct worker *worker;
+    /* Apart, since to collect a large count's garbage stops its loop for long. */
+    struct worker *small_counter, *large_counter;
     struct loop *loop;
     struct log *log;
     struct hook_sources hooks;

@@ -247,6 +247,22 @@ static void close_if_due(struct task *task)
     }
 }
 
+static void on_recalled(struct recall *recall, const struct caucus_error *error)
+{
+    struct task *task = OWNER(recall, struct task, recall);
+    if (error)
+        try_again(task);
+    else
+        end_step(&task->retry);
+}
+
+static void recall(struct task *task)
+{
+    begin_step(task);
+    task->recall.done = on_recalled;
+    task_recall_votes(task, &task->recall);
+}
+
 void progress_advance(struct task *task)
 {
     if (task->moving || task->service->stopping)
@@ -258,7 +274,7 @@ void progress_advance(struct task *task)
         else
             progress_set_alarm(task->service, task->id, task->terms.start);
         break;
-    case TASK_STARTED: close_if_due(task); break;
+    case TASK_STARTED: (task->voted ? close_if_due : recall)(task); break;
     case TASK_COMPLETE: break;
     }
 }

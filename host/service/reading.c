@@ -3,9 +3,6 @@
 #include "service/records.h"
 #include "service/task.h"
 
-/* Fewer are read sooner than another thread wakes. */
-enum { MANY_VOTES = 100 };
-
 typedef void appender(GString *out, struct database *database, const char *task_id, bool brief);
 
 struct reading {
@@ -92,7 +89,7 @@ static void answer_text(struct task *task, appender *append, const struct asker 
     *reading = (struct reading){
         {.work = read_text, .done = on_read}, task, *asker, append, g_string_sized_new(4000)};
     bool lists_votes = append == records_append_bundle || task->status == TASK_COMPLETE;
-    if (lists_votes && (!task->voted || task->stored.cast > MANY_VOTES))
+    if (lists_votes && !task_is_small(task))
         storage_read(task->service->storage, &reading->chore);
     else
         storage_read_now(task->service->storage, &reading->chore);

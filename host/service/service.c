@@ -206,7 +206,8 @@ struct service *service_new(struct caucus_host *host, const struct service_setti
     *service = (struct service){
         .settings = settings,
         .worker = worker,
-        .counter = host->workers->pdata[host->workers->len - 1],
+        .small_counter = host->workers->pdata[host->workers->len / 2],
+        .large_counter = host->workers->pdata[host->workers->len - 1],
         .loop = worker->loop,
         .log = worker->log,
         .hooks.services =

@@ -9,6 +9,8 @@
 #include "service/records.h"
 
 enum { MAX_IDLE_TASKS = 1024, IDLE_SECONDS = 10 * MINUTE };
+/* So many votes, voters or options are read in about a millisecond. */
+enum { FEW = 1000 };
 
 /* Holding and forgetting */
 
@@ -19,7 +21,8 @@ static void free_task(struct task *task)
     g_hash_table_remove(service->tasks, task->id);
     g_hash_table_destroy(task->voters);
     g_clear_pointer(&task->voted, g_hash_table_destroy);
-    g_string_chunk_free(task->names);
+    g_clear_pointer(&task->names, g_string_chunk_free);
+    g_free(task->id);
     json_decref(task->election);
     json_decref(task->failures);
     g_free(task);
@@ -106,26 +109,75 @@ static bool storage_failed(struct service *service, struct caucus_error *error)
     return true;
 }
 
-bool task_recall_votes(struct task *task, struct caucus_error *error)
+/* Who has voted, as it is read. */
+struct roll {
+    struct chore chore;
+    struct task *task;
+    int64_t most;
+    GHashTable *voted;
+    GStringChunk *names;
+    struct turnout turnout;
+};
+
+static void read_roll(struct chore *chore, struct database *database)
 {
-    if (task->voted)
-        return true;
-    g_autoptr(GHashTable) voted = text_table_new();
-    struct turnout turnout = {};
-    struct database *database = storage_peek(task->service->storage);
-    sqlite3_stmt *row = database_query(
-        database, "SELECT voter, qualified FROM votes WHERE task_id = ?", "t", task->id);
+    struct roll *roll = OWNER(chore, struct roll, chore);
+    sqlite3_stmt *row =
+        database_query(database, "SELECT voter, qualified FROM votes WHERE task_id = ? LIMIT ?",
+                       "ti", roll->task->id, roll->most);
     while (database_row(database, row)) {
-        g_hash_table_insert(voted, g_string_chunk_insert(task->names, column_text(row, 0)),
+        g_hash_table_insert(roll->voted, g_string_chunk_insert(roll->names, column_text(row, 0)),
                             nullptr);
-        turnout.cast++;
-        turnout.qualified += sqlite3_column_int(row, 1) != 0;
+        roll->turnout.cast++;
+        roll->turnout.qualified += sqlite3_column_int(row, 1) != 0;
     }
-    if (storage_failed(task->service, error))
-        return false;
-    task->voted = g_steal_pointer(&voted);
-    task->promised = task->stored = turnout;
-    return true;
+}
+
+static void on_roll_read(struct chore *chore, const struct caucus_error *error);
+
+static struct chore *roll_new(struct task *task, int64_t most)
+{
+    struct roll *roll = g_new(struct roll, 1);
+    *roll = (struct roll){{.work = read_roll, .done = on_roll_read},
+                          task_hold(task),
+                          most,
+                          text_table_new(),
+                          .names = g_string_chunk_new(256)};
+    return &roll->chore;
+}
+
+static void on_roll_read(struct chore *chore, const struct caucus_error *error)
+{
+    g_autofree struct roll *roll = OWNER(chore, struct roll, chore);
+    struct task *task = roll->task;
+    if (error || roll->turnout.cast == roll->most) {
+        g_hash_table_destroy(roll->voted);
+        g_string_chunk_free(roll->names);
+    } else {
+        task->voted = roll->voted;
+        task->names = roll->names;
+        task->promised = task->stored = roll->turnout;
+    }
+    if (error || task->voted) {
+        GQueue answered = task->recalls; /* one may ask again */
+        g_queue_init(&task->recalls);
+        for (struct recall *recall; (recall = list_shift(&answered));)
+            recall->done(recall, error);
+    } else {
+        storage_read(task->service->storage, roll_new(task, INT64_MAX));
+    }
+    task_release(task);
+}
+
+void task_recall_votes(struct task *task, struct recall *recall)
+{
+    if (task->voted) {
+        recall->done(recall, nullptr);
+        return;
+    }
+    list_append(&task->recalls, &recall->link, recall);
+    if (task->recalls.length == 1)
+        storage_read_now(task->service->storage, roll_new(task, FEW + 1));
 }
 
 static struct task *load(struct service *service, const char *id, struct caucus_error *error)
@@ -134,16 +186,13 @@ static struct task *load(struct service *service, const char *id, struct caucus_
     if (storage_failed(service, error) || !election)
         return nullptr;
     struct task *task = g_new(struct task, 1);
-    *task = (struct task){service, .voters = text_table_new(), .names = g_string_chunk_new(256),
-                          .failures = json_object()};
-    task->id = g_string_chunk_insert(task->names, id);
-    g_hash_table_insert(service->tasks, (char *)task->id, task);
+    *task =
+        (struct task){service, g_strdup(id), .voters = text_table_new(), .failures = json_object()};
+    g_hash_table_insert(service->tasks, task->id, task);
     task_adopt(task, json_incref(election));
     const json_t *ids = json_object_get(task_document(task), "org_ids");
     for (size_t i = 0; i < json_array_size(ids); i++) /* every later election shares this list */
         g_hash_table_add(task->voters, (char *)json_string_value(json_array_get(ids, i)));
-    if (task->status != TASK_COMPLETE && !task_recall_votes(task, error))
-        g_clear_pointer(&task, free_task);
     return task;
 }
 
@@ -157,11 +206,21 @@ struct task *task_open(struct service *service, const char *id, struct caucus_er
 
 /* Looking at one */
 
+static const json_t *options_of(const struct task *task)
+{
+    return json_object_get(json_object_get(task->election, "subject_spec"), "voting_options_map");
+}
+
+bool task_is_small(const struct task *task)
+{
+    return task->voted && task->stored.cast <= FEW && task->terms.voters <= FEW &&
+           json_object_size(options_of(task)) <= FEW;
+}
+
 bool task_readable_by(const struct task *task, const char *subject)
 {
-    const json_t *spec = json_object_get(task->election, "subject_spec");
     return !subject || task->terms.voters == 0 || g_hash_table_contains(task->voters, subject) ||
-           json_object_get(json_object_get(spec, "voting_options_map"), subject) ||
+           json_object_get(options_of(task), subject) ||
            strcmp(json_text_at(task_document(task), "created_by_subject_id"), subject) == 0;
 }
 

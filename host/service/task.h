@@ -11,9 +11,15 @@ struct turnout {
     unsigned cast, qualified;
 };
 
+/* Lives inside its owner, which holds the task until `done`. Set that and zero the rest. */
+struct recall {
+    void (*done)(struct recall *recall, const struct caucus_error *error);
+    GList link;
+};
+
 struct task {
     struct service *service;
-    const char *id;
+    char *id;
     json_t *election; /* see form_election; replaced, never changed */
     enum task_status status;
     struct terms terms;
@@ -22,12 +28,14 @@ struct task {
     /* intake.c, from task_recall_votes on */
     GHashTable *voted; /* from an id to its ballot under way, or to nullptr once that is stored */
     GStringChunk *names;
+    GQueue recalls;                  /* which wait for `voted` */
     struct turnout stored, promised; /* the second includes votes that are being written */
     unsigned ballots;                /* under way */
 
     /* progress.c */
     bool moving; /* it is being started or counted, or waits to try again */
     bool closed; /* takes no more votes */
+    struct recall recall;
     struct hook_call *invitation;
     struct count *count;
     unsigned attempts;
@@ -51,8 +59,11 @@ struct task *task_hold(struct task *task);
 void task_release(struct task *task);
 /* For one that has been deleted. It goes once nobody holds it. */
 void task_forget(struct service *service, const char *id);
-/* Reads who has voted, if it has not yet. Only a complete task is opened without that. */
-bool task_recall_votes(struct task *task, struct caucus_error *error);
+/* Reads who has voted, unless `voted` has that. `done` runs at once, except when there are many to
+ * read: then later, in the order of asking. */
+void task_recall_votes(struct task *task, struct recall *recall);
+/* Whether it and its votes are few enough to be read on the loop. */
+bool task_is_small(const struct task *task);
 /* Takes `election`, which has just been committed. */
 void task_adopt(struct task *task, json_t *election);
 

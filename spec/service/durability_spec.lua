@@ -46,6 +46,24 @@ describe("the service's storage #threads", function()
     assert_stored_once(service, id, acknowledged)
   end)
 
+  it("knows who has voted in a large task after a kill, and counts it", function()
+    local service, acknowledged = common.serve(), {}
+    local id = service:create(common.public(1000000, { properties = { quorum = 1500 } }))
+    crowd(service, id, "early-", acknowledged)
+    support.eventually(function() return #acknowledged > 1100 end, "votes")
+    service = service:restart()
+    local voters = { acknowledged[1], acknowledged[1100], "new", "new" }
+    assert.are.same({ accepted = 1, [common.DUPLICATE] = 3 }, service:vote_together(id, voters))
+    for i = #service:bundle(id).votes + 1, 1500 do
+      service:cast(id, { "late-" .. i, "a" })
+    end
+    service = service:restart()
+    assert.are.equal(1500, #service:report(id).votes)
+    service = service:restart()
+    assert.are.same({ [common.DUPLICATE] = 1, [common.NOT_ACTIVE] = 1 },
+      service:vote_together(id, { "new", "too late" }))
+  end)
+
   it("takes up schedules, deadlines and half-done counts after a kill", function()
     local service = common.serve_rules {
       stuck = [[function count() print "counting" require("caucus").sleep(600) end]],
