@@ -79,7 +79,10 @@ static bool read_success(struct completion *completion, const struct http_respon
 {
     json_auto_t *reply =
         json_parse_within(response->body, response->body_length, completion->room, error);
-    if (!reply && completion->streamed) { /* a server may ignore the wish for a stream */
+    /* A server may ignore the wish for a stream. */
+    bool too_large_whole = !reply && error->code == CAUCUS_TOO_LARGE &&
+                           response->body[strspn(response->body, " \t\r\n")] == '{';
+    if (!reply && completion->streamed && !too_large_whole) {
         feed(completion, response->body + completion->fed, response->body_length - completion->fed);
         reply = chat_stream_finish(completion->stream, error);
         if (!reply)

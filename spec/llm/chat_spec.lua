@@ -375,6 +375,7 @@ describe("llm.chat under a memory limit", function()
       model.streams(model.event { content = ("x"):rep(1000) }:rep(6000), model.END),
     },
     ["a reply of very many values"] = { "too_large", "nil", { body = many } },
+    ["such a reply in place of a stream"] = { "too_large", "function() end", { body = many } },
     ["such an event"] = { "too_large", "function() end", model.streams("data: ", many, "\n\n") },
   } do
     it("refuses " .. name .. ", and then works", function()
