@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measure `caucus serve` from outside, with its state on a real disk.
 
-  bench/service.py [votes] [count] [tasks] [election] [elect]      by default, all
+  bench/service.py [votes] [count] [tasks] [routes] [election] [elect]      by default, all
 
   votes     --count votes for one public and one private task, from 64 connections: the rate over
             the first and the last tenth, the closing vote, and the slowest get-status in the count
@@ -9,10 +9,14 @@
             memory, and the slowest small election meanwhile
   tasks     creates --count tasks; the rate of votes, and the time of an agent's two catch-up
             queries, before and after; then the time and memory of a start
+  routes    each route and client command, on a private task of --count voters that has a tenth as
+            many options, among a tenth as many tasks: its time, and the slowest get-status of
+            another task meanwhile
   election  creation to the last on_result of three agent processes, over Redis
   elect     the whole of `caucus elect examples/peer_election.lua --json`
 
-Prints one JSON line for each. The binary is $CAUCUS, or build/caucus. Needs redis-server.
+Prints one JSON line for each. The binary is $CAUCUS, or build/caucus. Needs curl and
+redis-server.
 """
 import argparse
 import contextlib
@@ -25,6 +29,7 @@ import socket
 import statistics
 import subprocess
 import tempfile
+import threading
 import time
 from pathlib import Path
 
@@ -218,6 +223,77 @@ def measure_tasks(options):
                    "start_mb": service.peak_mb()}
 
 
+def slowest_status_during(service, task_id, action):
+    """The milliseconds of `action`, and of the slowest get-status on another connection."""
+    other, waits, done = Service(service.port, service.pid), [], threading.Event()
+
+    def probe():
+        while not waits or not done.wait(0.001):
+            waits.append(timed(lambda: other.is_complete(task_id))[0])
+
+    thread = threading.Thread(target=probe)
+    thread.start()
+    try:
+        milliseconds, _ = timed(action)
+    finally:
+        done.set()
+        thread.join()
+    return round(milliseconds, 1), round(max(waits), 1)
+
+
+def measure_routes(options):
+    voters, choices = random_ids(options.count), [f"o{i}" for i in range(options.count // 10)]
+    payload = task(voters)
+    payload["subject_spec"]["voting_options"] = dict(zip(choices, choices))
+    figures = {}
+
+    def run(name, *command):
+        output = Path(state, name.replace("/", " "))
+        with output.open("w") as file:
+            figures[name] = slowest_status_during(service, small_id, lambda: subprocess.run(
+                command, stdout=file, check=True,
+                env={**ENVIRONMENT, "VOTING_URL": f"http://127.0.0.1:{service.port}"}))
+        return output
+
+    def route(name, path, body=None):
+        file = Path(state, "body")
+        file.write_text(json.dumps(body))
+        run(name, "curl", "-sSf", f"http://127.0.0.1:{service.port}{path}",
+            *(["--json", f"@{file}"] if body is not None else []))
+
+    with tempfile.TemporaryDirectory(dir=options.folder) as state:
+        with serving_from(state, "--max-body", "64") as service:
+            small_id, task_id = service.create(task("abc")), service.create(payload)
+            service.flood("/submit-social-choice-task", [task("abc")] * len(choices))
+            for name in "parse-social-choice-task", "submit-social-choice-task":
+                route(name, f"/{name}", payload)
+            run("task create", CAUCUS, "task", "create", Path(state, "body"))
+            *most, last_but_one, _ = votes(task_id, voters,
+                                           lambda: {"selected_option": random.choice(choices)})
+            service.flood("/submit-vote", most)
+        with serving_from(state) as service:
+            route("get-status after a start", f"/get-status/{task_id}")
+            route("submit-vote after a start", "/submit-vote", last_but_one)
+            run("vote", CAUCUS, "vote", task_id, "--id", voters[-1], *choices)
+            run("task wait", CAUCUS, "task", "wait", task_id)
+            for name in ("get-status", "is-live-streaming-enabled", "get-report",
+                         "get-full-task-bundle"):
+                route(name, f"/{name}/{task_id}")
+            for name, collection, query in (
+                    ("tasks by voter", "social_task_core_data", {"org_ids": "nobody"}),
+                    ("tasks by winner", "social_task_core_data", {"report_json.winners": "x"}),
+                    ("votes by task", "votes", {"social_task_id": task_id}),
+                    ("votes by a list", "votes", {"vote_id": {"$in": voters[:len(choices)]}})):
+                route(f"query {name}", f"/generic-query/{collection}", query)
+            run("task list", CAUCUS, "task", "list")
+            for name in "status", "report":
+                run(f"task {name}", CAUCUS, "task", name, task_id)
+            report = run("task report --json", CAUCUS, "task", "report", task_id, "--json")
+            run("tally", CAUCUS, "tally", report, "--rule", "plurality")
+    for name, (milliseconds, slowest) in figures.items():
+        yield {"what": name, "ms": milliseconds, "slowest_status_ms": slowest}
+
+
 def measure_election(options):
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = str(spare.getsockname()[1])
@@ -253,7 +329,7 @@ def measure_elect(_):
 
 def main():
     workloads = {"votes": measure_votes, "count": measure_count, "tasks": measure_tasks,
-                 "election": measure_election, "elect": measure_elect}
+                 "routes": measure_routes, "election": measure_election, "elect": measure_elect}
     parser = argparse.ArgumentParser(description=__doc__,
                                      formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("workload", nargs="*", default=list(workloads))
