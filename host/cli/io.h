@@ -5,9 +5,8 @@
 
 #include "cli/cli.h"
 
-/* The text of a file, or of stdin for "-", less any byte order mark. The caller frees it. */
+/* Those of core/document.h, with a command's limit on size. */
 char *cli_read_text(const char *path, struct caucus_error *error);
-/* The same, parsed. */
 json_t *cli_read_json(const char *path, struct caucus_error *error);
 
 /* These write to stdout, and fail if that does. */

@@ -1,11 +1,8 @@
 #include "voting/rehearsal.h"
 
-#include <errno.h>
-#include <stdio.h>
-#include <string.h>
-
 #include "core/bounds.h"
 #include "core/clock.h"
+#include "core/document.h"
 #include "core/error.h"
 #include "core/host.h"
 #include "core/json.h"
@@ -106,33 +103,14 @@ json_t *rehearsal_invitation(json_t *document, struct caucus_error *error)
     return nullptr;
 }
 
-/* A pipe will do too, so the size is known only by reading. */
-static json_t *read_document(const char *path, struct caucus_error *error)
-{
-    FILE *file = fopen(path, "rbe");
-    if (!file) {
-        fail(error, CAUCUS_INVALID, "%s", g_strerror(errno));
-        return nullptr;
-    }
-    g_autofree char *text = g_malloc(MAX_MESSAGE_BYTES + 1);
-    size_t length = fread(text, 1, MAX_MESSAGE_BYTES + 1, file);
-    json_t *document = nullptr;
-    if (ferror(file))
-        fail(error, CAUCUS_INVALID, "%s", g_strerror(errno));
-    else if (length > MAX_MESSAGE_BYTES)
-        fail(error, CAUCUS_INVALID, "it is larger than %d MiB", MAX_MESSAGE_BYTES / MEBIBYTE);
-    else
-        document = json_parse(text, length, error);
-    fclose(file);
-    return document;
-}
-
 json_t *rehearsal_read_invitation(const char *path, struct caucus_error *error)
 {
     struct caucus_error why;
-    json_auto_t *document = read_document(path, &why);
+    json_auto_t *document = document_read_json(path, MAX_MESSAGE_BYTES / MEBIBYTE, &why);
     json_t *invitation = document ? rehearsal_invitation(document, &why) : nullptr;
-    if (!invitation)
+    if (!document)
+        fail(error, CAUCUS_INVALID, "%s", why.message);
+    else if (!invitation)
         fail(error, CAUCUS_INVALID, "%s: %s", path, why.message);
     return invitation;
 }

@@ -97,6 +97,16 @@ describe("caucus try", function()
     } }, json.decode(run.stdout))
   end)
 
+  it("reads its file as other commands do, from stdin too", function()
+    local options = { files = { ["a.lua"] = "function choose() return 'tea' end" },
+      stdin = '\u{FEFF}{"subject_spec": {"voting_options": {"tea": "Tea"}}}' }
+    assert.are.equal('{"selected_option":"tea"}\n',
+      support.run({ "try", "a.lua", "--invite", "-" }, options).stdout)
+    options.stdin = nil
+    assert.are.equal(support.run({ "elect", "a.lua", "--task", "none" }, options).stderr,
+      support.run({ "try", "a.lua", "--invite", "none" }, options).stderr)
+  end)
+
   for document, message in pairs {
     ["{\n nonsense"] = "line 2",
     ["[]"] = "neither an invitation",
@@ -107,7 +117,7 @@ describe("caucus try", function()
     it("names the file and its fault: " .. message, function()
       local run = try_with(document)
       assert.are.equal(2, run.status)
-      assert.matches("^caucus: in.json: .*" .. message, run.stderr)
+      assert.matches("^caucus: in.json.*" .. message, run.stderr)
     end)
   end
 end)
