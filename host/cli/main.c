@@ -96,15 +96,17 @@ static bool is_script(const char *word)
 
 static enum exit_code explain_commands(const char *word, bool asked)
 {
-    const char *names[G_N_ELEMENTS(commands) + 1] = {};
+    g_autoptr(GStrvBuilder) first_words = g_strv_builder_new();
     for (size_t i = 0; cli_command(i); i++) {
-        names[i] = commands[i]->name;
+        g_autofree char *first = g_strndup(commands[i]->name, strcspn(commands[i]->name, " "));
+        g_strv_builder_add(first_words, first);
         if (!word || in_family(commands[i], word)) {
             print_overview(asked ? stdout : stderr, word);
             return asked ? EXIT_DONE : EXIT_USAGE;
         }
     }
-    const char *meant = text_closest(word, names);
+    g_auto(GStrv) names = g_strv_builder_end(first_words);
+    const char *meant = text_closest(word, (const char *const *)names);
     struct caucus_error error;
     fail(&error, CAUCUS_INVALID, "there is no command or script '%s'%s%s%s", word,
          meant ? "; did you mean " : "", meant ? meant : "", meant ? "?" : "");

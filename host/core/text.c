@@ -46,21 +46,30 @@ void text_append_printable(GString *out, const char *text)
     }
 }
 
-/* Levenshtein's, ignoring case. `name` is shorter than LONGEST_WORD. */
+static bool same_letter(char a, char b)
+{
+    return g_ascii_tolower(a) == g_ascii_tolower(b);
+}
+
+/* Levenshtein's, ignoring case, and with a swap of two neighbours as one edit. Both are shorter
+ * than LONGEST_WORD. */
 static size_t edit_distance(const char *word, const char *name)
 {
-    size_t length = strlen(name), row[LONGEST_WORD];
-    for (size_t i = 0; i <= length; i++)
-        row[i] = i;
-    for (; *word; word++) {
-        size_t diagonal = row[0]++;
-        for (size_t i = 1; i <= length; i++) {
-            size_t replace = diagonal + (g_ascii_tolower(*word) != g_ascii_tolower(name[i - 1]));
-            diagonal = row[i];
-            row[i] = MIN(replace, MIN(row[i], row[i - 1]) + 1);
+    size_t rows = strlen(word), columns = strlen(name), edits[LONGEST_WORD][LONGEST_WORD];
+    for (size_t j = 0; j <= columns; j++)
+        edits[0][j] = j;
+    for (size_t i = 1; i <= rows; i++) {
+        edits[i][0] = i;
+        for (size_t j = 1; j <= columns; j++) {
+            size_t least = edits[i - 1][j - 1] + !same_letter(word[i - 1], name[j - 1]);
+            least = MIN(least, MIN(edits[i - 1][j], edits[i][j - 1]) + 1);
+            if (i > 1 && j > 1 && same_letter(word[i - 1], name[j - 2]) &&
+                same_letter(word[i - 2], name[j - 1]))
+                least = MIN(least, edits[i - 2][j - 2] + 1);
+            edits[i][j] = least;
         }
     }
-    return row[length];
+    return edits[rows][columns];
 }
 
 const char *text_closest(const char *word, const char *const *names)

@@ -39,9 +39,17 @@ end)
 
 describe("a command line", function()
   it("is told the command that it nearly names", function()
-    local run = support.run { "elct", "agent.lua" }
-    assert.are.equal(2, run.status)
-    assert.matches("no command or script 'elct'; did you mean elect?", run.stderr, 1, true)
+    for slip, meant in pairs { elct = "elect", rnu = "run", tsak = "task", esrve = "serve" } do
+      local run = support.run { slip, "agent.lua" }
+      assert.are.equal(2, run.status)
+      assert.matches(("no command or script '%s'; did you mean %s?"):format(slip, meant),
+        run.stderr, 1, true)
+    end
+    assert.not_matches("did you mean", support.run({ "nur" }).stderr)
+  end)
+
+  it("is told the flag that it has two letters of swapped", function()
+    assert.matches("did you mean --rule?", support.run({ "elect", "--rlue=x" }).stderr, 1, true)
   end)
 
   it("has no flags after --", function()
