@@ -14,7 +14,11 @@ constexpr double WATCH_SECONDS = 0.05;
 static const struct option options[] = {
     {"id", OPTION_LIST, FIELD(ids), "ID", .help = "A peer's id"},
     {"peers", OPTION_COUNT, FIELD(peers), "N", .help = "Peers that run one script (3)"},
+    {"option", OPTION_LIST, FIELD(choices), "ID", .help = "An option, in place of the peers"},
+    {"title", OPTION_TEXT, FIELD(title), "TEXT", .help = "What the election is about"},
     {"rule", OPTION_TEXT, FIELD(rule), "NAME", .help = "The hook that counts (plurality-count)"},
+    {"tie-breaker", OPTION_TEXT, FIELD(tie_breaker), "NAME",
+     .help = "The hook that settles a tie (earliest-vote-wins)"},
     {"rules", OPTION_TEXT, FIELD(rules), "DIR", .help = "Lua hooks, beside the stock ones"},
     {"task", OPTION_TEXT, FIELD(task), "FILE",
      .help = "Hold this task now, with its voters as the peers"},

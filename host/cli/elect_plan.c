@@ -75,14 +75,30 @@ static bool name_peers(GPtrArray *ids, const struct invocation *invocation, cons
 
 /* The task */
 
+static json_t *id_list(const GPtrArray *ids)
+{
+    json_t *list = json_array();
+    for (unsigned i = 0; i < ids->len; i++)
+        json_array_append_new(list, json_lossy_string(ids->pdata[i]));
+    return list;
+}
+
+static void set_text(json_t *plan, const char *key, const char *text)
+{
+    if (text)
+        json_object_set_new(plan, key, json_lossy_string(text));
+}
+
 static json_t *peer_election(const GPtrArray *ids, const struct elect_options *chosen,
                              bool rule_has_check, struct caucus_error *error)
 {
-    json_t *peers = json_array();
-    for (unsigned i = 0; i < ids->len; i++)
-        json_array_append_new(peers, json_lossy_string(ids->pdata[i]));
-    json_auto_t *plan = json_pack("{s:o, s:s*, s:s*}", "peers", peers, "rule", chosen->rule,
-                                  "check", rule_has_check ? chosen->rule : nullptr);
+    json_auto_t *plan = json_pack("{s:o}", "peers", id_list(ids));
+    set_text(plan, "title", chosen->title);
+    set_text(plan, "rule", chosen->rule);
+    set_text(plan, "check", rule_has_check ? chosen->rule : nullptr);
+    set_text(plan, "tie_breaker", chosen->tie_breaker);
+    if (chosen->choices->len > 0)
+        json_object_set_new(plan, "options", id_list(chosen->choices));
     if (chosen->deadline > 0)
         json_object_set_new(plan, "deadline", json_real(chosen->deadline));
     if (chosen->quorum)
@@ -90,7 +106,7 @@ static json_t *peer_election(const GPtrArray *ids, const struct elect_options *c
     if (chosen->seats)
         json_object_set_new(plan, "seats", json_integer(chosen->seats));
     json_t *payload = task_for_peers(plan, ids->pdata[0], error);
-    if (!payload)
+    if (!payload && chosen->choices->len == 0)
         fail(error, CAUCUS_INVALID, "each peer needs an id of its own (--id): %s", error->message);
     return payload;
 }
@@ -102,10 +118,21 @@ static void adapt(json_t *payload, const json_t *flagged, const struct elect_opt
     json_object_del(task, "scheduled_time");
     json_object_update(json_object_get(task, "properties"),
                        json_object_get(json_object_get(flagged, "social_task"), "properties"));
-    static const char *const hooks[] = {"evaluation", "voting_pqt"};
-    for (size_t i = 0; chosen->rule && i < G_N_ELEMENTS(hooks); i++)
-        json_object_set(json_object_get(payload, "evaluation_spec"), hooks[i],
-                        json_object_get(json_object_get(flagged, "evaluation_spec"), hooks[i]));
+    const struct {
+        bool given;
+        const char *part, *key;
+    } fields[] = {
+        {chosen->title != nullptr, "subject_spec", "title"},
+        {chosen->choices->len > 0, "subject_spec", "voting_options"},
+        {chosen->rule != nullptr, "evaluation_spec", "evaluation"},
+        {chosen->rule != nullptr, "evaluation_spec", "voting_pqt"},
+        {chosen->tie_breaker != nullptr, "evaluation_spec", "tie_breaker"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
+        if (fields[i].given)
+            json_object_set(
+                json_object_get(payload, fields[i].part), fields[i].key,
+                json_object_get(json_object_get(flagged, fields[i].part), fields[i].key));
 }
 
 bool elect_plan_make(struct elect_plan *plan, const struct invocation *invocation,

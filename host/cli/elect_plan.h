@@ -6,10 +6,10 @@
 #include "cli/cli.h"
 
 struct elect_options {
-    GPtrArray *ids;
+    GPtrArray *ids, *choices;
     unsigned peers, quorum, seats;
     double deadline;
-    char *rule, *rules, *task;
+    char *title, *rule, *tie_breaker, *rules, *task;
     bool watch, json;
 };
 

@@ -70,6 +70,25 @@ describe("caucus elect", function()
     assert.are.same({ { "p", "q" }, { "c" } }, { voters_in(report), report.winners })
   end)
 
+  it("takes a title, options and a tie-breaker as task create does, also over a task", function()
+    local files = {
+      ["a.lua"] = voter "return me == 'p' and 'tea' or 'milk'",
+      ["rules/last.lua"] = [[function break_tie(_, _, tied)
+        table.sort(tied)
+        return { winner = tied[#tied] }
+      end]],
+      task = json.encode(common.task { org_ids = { "p", "q" } }),
+    }
+    for _, peers in ipairs { { "--id=p", "--id=q" }, { "--task=task" } } do
+      local report = report_of(elect(files, "a.lua", "--json", "--title=Drinks", "--option=tea",
+        "--option=milk", "--rules=rules", "--tie-breaker=last", table.unpack(peers)))
+      assert.are.same({ "Drinks", { tea = "tea", milk = "milk" }, { "tea" } },
+        { report.subject_spec.topic_title, report.subject_spec.voting_options_map, report.winners })
+      assert.matches("last:1.0", json.encode(report.evaluation_spec), 1, true)
+    end
+    assert.matches("^caucus: options%[2%]", elect(files, "a.lua", "--option=x", "--option=x").stderr)
+  end)
+
   it("runs the example that decides from metadata", function()
     local run = elect({}, example "assign_job.lua", "--task", example "assign_job.json")
     assert.are.same({ "south starts nightly-reindex on 16 cores" }, run:output "starts")
