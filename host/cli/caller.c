@@ -61,8 +61,8 @@ enum exit_code caller_run(struct invocation *invocation,
     nats_watch(caller.nats, &caller.watcher);
     loop_run(loop);
     const struct caucus_error *trouble = nats_trouble(caller.nats);
-    enum exit_code code =
-        trouble ? caller_failure("no connection: ", trouble) : work(&caller, invocation);
+    g_autofree char *lead = g_strdup_printf("NATS at %s is unavailable: ", config->nats_url->text);
+    enum exit_code code = trouble ? caller_failure(lead, trouble) : work(&caller, invocation);
     fabric_free(caller.fabric);
     nats_free(caller.nats);
     loop_free(loop);

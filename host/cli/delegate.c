@@ -113,7 +113,12 @@ static enum exit_code run(struct invocation *invocation)
         delegate(&errand, invocation, payload);
     caucus_free(errand.host);
     enum exit_code code = cli_print(lines);
-    return errand.error.code == CAUCUS_OK ? code : cli_failure(&errand.error);
+    if (errand.error.code == CAUCUS_OK)
+        return code;
+    if (errand.error.code ==
+        CAUCUS_NOT_FOUND) /* a queue may come, so this is no mistake of usage */
+        errand.error.code = CAUCUS_FAILED;
+    return cli_failure(&errand.error);
 }
 
 const struct command delegate_command = {

@@ -106,10 +106,11 @@ static void lose_reply_queue(struct depot *depot, const struct caucus_error *cau
     for (GList *each = pending; each; each = each->next)
         conclude(each->data, nullptr, &error);
 
-    fail(&error, cause->code, "RabbitMQ is unavailable: %s", cause->message);
+    fail(&error, cause->code, "RabbitMQ at %s is unavailable: %s", depot->outage.url->text,
+         cause->message);
     LIST_EACH(link, &depot->unsent) {
         struct attempt *attempt = link->data;
-        if (cause->code != CAUCUS_UNREACHABLE || attempt->terms->impatient)
+        if (cause->code != CAUCUS_UNREACHABLE || depot->impatient)
             conclude(attempt, nullptr, &error);
     }
 }
@@ -165,6 +166,7 @@ void attempt_start(struct attempt *attempt, struct depot *depot, const char *que
     struct caucus_error error;
     attempt->depot = depot;
     attempt->terms = terms;
+    depot->impatient = terms->impatient;
     if (!has_room(depot, size, &error)) {
         conclude(attempt, nullptr, &error);
     } else if (depot->amqp) {

@@ -20,9 +20,10 @@ static void hear(void *context, enum amqp_news news, const struct amqp_note *not
     bool for_all = news == NEWS_UP || news == NEWS_DOWN;
     if (for_all)
         depot->up = news == NEWS_UP;
-    if ((for_all || news == NEWS_ALARM) && note->error)
+    bool logged = news == NEWS_ALARM || (for_all && !depot->impatient);
+    if (logged && note->error)
         outage_begin(&depot->outage, note->error);
-    else if (for_all || news == NEWS_ALARM)
+    else if (logged)
         outage_end(&depot->outage);
     if (for_all || note->channel <= REPLY_CHANNEL)
         attempts_hear(depot, news, note);

@@ -18,6 +18,7 @@ struct depot {
     struct amqp *amqp; /* nullptr without AMQP_URL */
     bool up;
     struct outage outage;
+    bool impatient; /* its caller gives up at a loss, and says so itself */
 
     bool reply_queue_ordered;
     char *reply_queue; /* nullptr until the broker has named it */

@@ -116,6 +116,6 @@ describe("the command", function()
     nats:kill()
     local run = spawn { "agents" }
     assert.are.equal(1, run:wait())
-    assert.matches("caucus: no connection", run.stderr)
+    assert.matches("caucus: NATS at nats://127.0.0.1:%d+ is unavailable: ", run.stderr)
   end)
 end)

@@ -180,6 +180,16 @@ describe("delegation over RabbitMQ #threads", function()
     assert.matches('"result":"done"', caller.stdout)
   end)
 
+  it("exits 1 for a missing queue or broker, with one line that promises no retry", function()
+    local caller = delegate { "agent.nobody", "--input", "x" }
+    assert.are.equal(1, caller:wait())
+    assert.are.equal("caucus: there is no queue called 'agent.nobody'\n", caller.stderr)
+    local url = "amqp://127.0.0.1:" .. support.free_port()
+    caller = delegate({ "agent.nobody", "--input", "x" }, { env = { AMQP_URL = url } })
+    assert.are.equal(1, caller:wait())
+    assert.matches("^caucus: RabbitMQ at " .. url .. " is unavailable: [^;\n]*\n$", caller.stderr)
+  end)
+
   it("fails if it cannot print the answer", function()
     start { brief = [[function on_task() return 1 end]] }
     local caller = delegate({ "agent.brief", "--input", "x" }, { wrapper = FULL_STDOUT })
