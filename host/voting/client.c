@@ -23,6 +23,8 @@ static const struct {
     [ROUTE_QUERY] = {SERVICE_QUERY, "/generic-query/", nullptr, 60},
 };
 
+const struct caucus_error no_such_task = {CAUCUS_NOT_FOUND, "the voting service has no such task"};
+
 /* What client_ask keeps between attempts. */
 struct persistence {
     struct client client;
@@ -49,7 +51,8 @@ static void describe_refusal(const struct reply *reply, struct caucus_error *err
 {
     const char *words = json_text_at(reply->body, "error");
     bool missing = reply->status == 400 && words &&
-                   (strstr(words, "Task not found") || strstr(words, "Incomplete task data"));
+                   (strstr(words, "Task not found") || strstr(words, "Incomplete task data") ||
+                    strstr(words, "Invalid social_task_id"));
     if (reply->status == 400 && words)
         fail(error, missing ? CAUCUS_NOT_FOUND : CAUCUS_REFUSED, "%s", words);
     else
@@ -162,7 +165,7 @@ static void conclude(struct request *request, const struct reply *reply)
     json_t *answer = key ? json_object_get(reply->body, key) : reply->body;
     struct caucus_error why = {CAUCUS_BAD_REPLY, "the voting service's answer lacks a field"};
     if (reply->error)
-        why = *reply->error;
+        why = reply->error->code == CAUCUS_NOT_FOUND ? no_such_task : *reply->error;
     bool creation = again->question.route == ROUTE_CREATE;
     bool failed = reply->error || !answer || (creation && !json_is_string(answer));
     if (failed && creation && (again->maybe_done || reply->status / 100 == 2))

@@ -13,6 +13,9 @@ struct client {
     const char *token; /* optional */
 };
 
+/* Upstream has other words for this on each route. */
+extern const struct caucus_error no_such_task;
+
 enum route {
     ROUTE_CREATE,
     ROUTE_PARSE,

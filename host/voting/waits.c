@@ -64,11 +64,9 @@ static void answer_false(struct job *job)
 
 static void on_told(struct follower *follower, enum finding finding, json_t *report)
 {
-    static const struct caucus_error missing = {CAUCUS_NOT_FOUND,
-                                                "the voting service does not know the task"};
     if (finding != FOUND_OPEN)
         answer_wait(OWNER(follower, struct voting_wait, follower), report,
-                    report ? nullptr : &missing);
+                    report ? nullptr : &no_such_task);
 }
 
 static struct voting_wait *wait_new(const struct agent *agent, voting_done *done, void *context)

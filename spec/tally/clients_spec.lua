@@ -99,7 +99,11 @@ describe("the client commands", function()
       fails(2, "line 2", "task create -", "{\n,")
       fails(1, "social_task", "task create -", "{}")
       fails(2, "but not both", "task create - --rule borda", "{}")
-      fails(2, "Task not found", "task wait task_00000000")
+      for _, command in ipairs { "task status", "task report", "task wait" } do
+        fails(2, "has no such task", command .. " task_00000000")
+      end
+      fails(2, "has no such task", "vote task_00000000 a --id a")
+      fails(2, "has no such task", "vote task_00000000 a --id a --unchecked")
       fails(1, "timed out", "task wait --timeout 0.05 " .. service:create())
     end)
 
