@@ -148,7 +148,8 @@ static int send_task(lua_State *L, enum route route, int settings, bool from_pla
     struct caucus_error error;
     if (from_plan) {
         json_t *plan = payload;
-        payload = task_for_peers(plan, agent_of(L)->id, &error);
+        const char *creator = json_text_at(plan, "creator");
+        payload = task_for_peers(plan, creator ? creator : agent_of(L)->id, &error);
         json_decref(plan);
     }
     if (!payload)
@@ -183,17 +184,18 @@ static int parse_task(lua_State *L)
 static int elect(lua_State *L)
 {
     static const char *const keys[] = {
-        "peers",           "options",     "metadata", "goal",     "properties",
-        "title",           "description", "rule",     "check",    "tie_breaker",
-        "post_award",      "quorum",      "seats",    "deadline", "timeout",
-        "idempotency_key", nullptr};
+        "peers",       "options", "metadata", "goal",        "properties",      "title",
+        "description", "rule",    "check",    "tie_breaker", "post_award",      "creator",
+        "quorum",      "seats",   "deadline", "timeout",     "idempotency_key", nullptr};
     static const int types[] = {LUA_TTABLE,  LUA_TTABLE,  LUA_TTABLE,  LUA_TTABLE,  LUA_TTABLE,
                                 LUA_TSTRING, LUA_TSTRING, LUA_TSTRING, LUA_TSTRING, LUA_TSTRING,
-                                LUA_TSTRING, LUA_TNUMBER, LUA_TNUMBER};
+                                LUA_TSTRING, LUA_TSTRING, LUA_TNUMBER, LUA_TNUMBER};
     luaL_checktype(L, 1, LUA_TTABLE);
     check_options(L, 1, keys);
     for (size_t i = 0; i < G_N_ELEMENTS(types); lua_pop(L, 1), i++)
         push_option(L, 1, keys[i], types[i]);
+    luaL_argcheck(L, text_is_id(text_option(L, 1, "creator", agent_of(L)->id)), 1,
+                  "creator is not an id");
     return send_task(L, ROUTE_CREATE, 1, true);
 }
 

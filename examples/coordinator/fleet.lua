@@ -7,6 +7,8 @@ for i = 1, 200 do
   peers[i] = "worker-" .. i
   fleet[i] = { id = peers[i], script = "worker.lua" }
 end
--- One agent opens the elections; a second would open a second election each minute.
-fleet[1].settings = { peers = peers }
+-- Any one of these openers is enough. When you split the fleet, put one in each process.
+for i = 1, #fleet, 50 do
+  fleet[i].settings = { peers = peers }
+end
 return fleet

@@ -13,11 +13,13 @@ local function open_election(start)
     title = "Coordinator from " .. start,
     tie_breaker = "lot",
     deadline = 10, -- without one, an agent that is down would hold up the count
-    idempotency_key = "coordinator-" .. start, -- so the request can be repeated after an outage
+    -- With these two the same for every opener, a term gets one election however many ask.
+    creator = "coordinators",
+    idempotency_key = "term-" .. start,
   })
 end
 
--- An aligned timer is journalled, so neither a restart nor a reload repeats a term.
+-- An aligned timer gives every opener the same start for a term.
 if caucus.settings.peers then caucus.every(PERIOD, open_election, { align = true }) end
 
 ---Each agent volunteers, so the lot falls on one that is running.

@@ -28,9 +28,15 @@ local sources = {
 
 ---@param name string
 ---@param options string[]
----@return table<string, number>? points
+---@return table<string, number>? points For every option.
 local function consult(name, options)
-  local answered, points = pcall(sources[name], options)
+  local answered, points = pcall(function()
+    local answer, checked = sources[name](options), {}
+    for _, id in ipairs(options) do
+      checked[id] = assert(tonumber(answer[id] or 0), "its points are not numbers")
+    end
+    return checked
+  end)
   if answered then return points end
   caucus.log.warn("ranking without the " .. name .. ":", points)
 end
@@ -44,9 +50,8 @@ function choose(info)
     table.insert(futures, caucus.spawn(consult, name, options))
   end
   for _, future in ipairs(futures) do
-    local points = future:wait()
-    for _, id in ipairs(points and options or {}) do
-      total[id] = (total[id] or 0) + (points[id] or 0)
+    for id, points in pairs(future:wait() or {}) do
+      total[id] = (total[id] or 0) + points
     end
   end
   -- A failure does not spend the vote: the host calls choose again later.

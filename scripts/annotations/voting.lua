@@ -88,6 +88,7 @@
 ---@field deadline? number|string Seconds after the start, or an ISO 8601 time, at which to count.
 ---@field quorum? integer Votes needed for a result; with no deadline, enough to count.
 ---@field seats? integer Winners wanted; 1 by default.
+---@field creator? string This agent by default. Those who name one creator share idempotency keys.
 
 ---@class voting
 local voting = {}

@@ -30,8 +30,11 @@ describe("the voting module", function()
   end)
 
   it("returns nil, a message and a code for an unknown task", function()
-    assert.are.same({ "nil\tError fetching status: Task not found.\tnot_found", "not_found" },
-      printed 'print(voting.get_status "t") print((select(3, voting.wait_for_result "t")))')
+    local failure = "nil\tthe voting service has no such task\tnot_found"
+    assert.are.same({ failure, failure, failure, failure }, printed [[
+      for _, name in ipairs { "get_status", "get_report", "get_bundle", "wait_for_result" } do
+        print(voting[name] "t")
+      end]])
   end)
 
   it("reads through a short outage, and times out in a long one", function()
@@ -122,6 +125,7 @@ describe("the voting module", function()
     ['voting.submit_vote("t", voting.ABSTAIN)'] = "abstain",
     ["voting.elect { peers = {} }"] = "peers",
     ['voting.elect { peers = { "a", "a" } }'] = "peers[2]",
+    ['voting.elect { peers = { "a" }, creator = "" }'] = "creator is not an id",
     ["voting.options {}"] = "expected the info",
   } do
     it("raises on " .. call, function()

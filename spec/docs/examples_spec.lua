@@ -37,6 +37,17 @@ describe("the coordinator example", function()
     end
     assert.is_true(count >= 3)
   end)
+
+  it("gives every opener of a term the same election, under one creator", function()
+    local fleet, options = start("coordinator/fleet.lua", { "--allow-run=echo", "--set=period=1" },
+      { VOTING_REDIS_URL = support.redis().url })
+    fleet:wait_for_lines(2)
+    assert.are.same({}, fleet:log "failed")
+    for _, task in ipairs(support.json.decode(
+      support.run({ "task", "list", "--json" }, options).stdout)) do
+      assert.are.equal("coordinators", task.created_by_subject_id)
+    end
+  end)
 end)
 
 describe("the review example", function()
@@ -53,6 +64,11 @@ describe("the review example", function()
   it("adds up the points of all three sources", function()
     assert.are.equal('["plan-b","plan-c","plan-a","draft"]',
       (ranking { json = { draft = 5, ["plan-b"] = 2 } }))
+  end)
+
+  it("does without a source that answers nonsense", function()
+    assert.are.equal('["plan-c","plan-a","plan-b","draft"]',
+      (ranking { json = { draft = 50, ["plan-b"] = "good" } }))
   end)
 
   it("does without a source that fails", function()
