@@ -86,7 +86,8 @@ describe("caucus elect", function()
         { report.subject_spec.topic_title, report.subject_spec.voting_options_map, report.winners })
       assert.matches("last:1.0", json.encode(report.evaluation_spec), 1, true)
     end
-    assert.matches("^caucus: options%[2%]", elect(files, "a.lua", "--option=x", "--option=x").stderr)
+    local twice = elect(files, "a.lua", "--option=x", "--option=x")
+    assert.matches("^caucus: options%[2%]", twice.stderr)
   end)
 
   it("runs the example that decides from metadata", function()
