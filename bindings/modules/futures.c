@@ -382,6 +382,8 @@ static int end_loop(lua_State *L)
         list_shift(&vigil->ended);
     leave_futures(vigil);
     vigil->missing = 0;
+    if (vigil->wait) /* another call shares the loop */
+        wait_finish(g_steal_pointer(&vigil->wait), (struct outcome){});
     return 0;
 }
 

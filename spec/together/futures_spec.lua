@@ -64,6 +64,12 @@ describe("waiting for several futures", function()
         looping:wait(0.01)
         say("shared", pcall(step, state))
         looping:cancel()
+        do
+          local _, closed <close> = caucus.wait_each { slow }
+          looping = caucus.spawn(step, closed)
+          looping:wait(0.01)
+        end
+        looping:wait()
         caucus.wait_each { slow }
         collectgarbage()
         go = true
