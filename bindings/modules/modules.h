@@ -36,8 +36,8 @@ int open_voting(lua_State *L);
  * `natives` and of the helpers in library.c. Returns 1. */
 int open_library(lua_State *L, const char *path, const luaL_Reg *natives);
 
-/* Waits until the write to the store that was begun with on_stored and `wait` is durable. A nullptr
- * `write` has failed with `error`. Yields. */
+/* Waits until the write to the store that was begun with on_stored and `wait` is durable. With no
+ * `write`, it has failed with `error`. Yields. */
 int await_store(lua_State *L, struct wait *wait, struct store_write *write,
                 const struct caucus_error *error);
 void on_stored(void *wait);

@@ -18,8 +18,7 @@ int guard_leave(struct script *script);
 /* Control passes to another coroutine of the same script. */
 void guard_switch(struct script *script, lua_State *thread);
 
-/* Raises if the running code has overrun. A C loop whose length a script controls must call this.
- */
+/* Raises if the running code has overrun. Call it in any C loop whose length a script sets. */
 void guard_check(lua_State *L);
 /* Describes an overrun, or a failure with LUA_ERRMEM, naming the flag that raises the limit. */
 void guard_explain(const struct script *script, struct caucus_error *error);

@@ -9,8 +9,7 @@ struct script;
 struct survey;
 struct worker;
 
-/* The functions run on the agent's worker, for every agent that is not bare. Each may be nullptr.
- */
+/* The functions are optional. They run on the agent's worker, for every agent that is not bare. */
 struct capability {
     const char *const *handlers; /* ends in nullptr */
     /* The exception: runs once, in caucus_new, which fails if this does. */

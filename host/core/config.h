@@ -85,9 +85,7 @@ enum service_part { SERVICE_SUBMISSION, SERVICE_INTAKE, SERVICE_QUERY };
 /* nullptr if not set, with a message that names the variable. */
 const struct url *config_service_url(const struct caucus_config *config, enum service_part part,
                                      struct caucus_error *error);
-/* NATS_URL, and the server for voting. `url` is nullptr if there is none. Both borrow from
- * `config`.
- */
+/* NATS_URL, and the server for voting. `url` is nullptr for none. Both borrow `config`. */
 struct nats_access config_nats(const struct caucus_config *config);
 struct nats_access config_voting_nats(const struct caucus_config *config);
 /* Where the folder for state is, or would be. The caller frees it. */

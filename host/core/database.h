@@ -11,8 +11,7 @@
 struct schema {
     const char *name; /* for messages, such as "journal" */
     int application_id;
-    /* SQL that takes version N to N + 1, from an empty file; ends in nullptr. Append, never edit.
-     */
+    /* SQL that takes version N to N + 1, from an empty file; ends in nullptr. Only append. */
     const char *const *migrations;
     bool survives_power_loss; /* a commit waits for the disk; otherwise for the kernel only */
 };
@@ -20,7 +19,7 @@ struct schema {
 struct database;
 
 /* Creates the file, private to the user, or checks and migrates it. A file that is damaged, foreign
- * or newer is refused by name and left as it is. A nullptr `path` gives a database in memory. */
+ * or newer is refused by name and left as it is. With no `path`, it is in memory. */
 struct database *database_open(const char *path, const struct schema *schema,
                                struct caucus_error *error);
 /* One more connection to a file that database_open has accepted. */

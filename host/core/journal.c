@@ -15,7 +15,7 @@ enum {
 };
 
 constexpr double DEFERRAL_SECONDS = 0.05;
-static const struct backoff RETRY = {0.001, 0.25};
+constexpr struct backoff RETRY = {0.001, 0.25};
 
 struct checkpoint {
     uv_work_t work;

@@ -25,8 +25,7 @@ struct journal *journal_of(struct worker *worker, struct caucus_error *error);
 struct database *journal_database(struct journal *journal);
 
 void journal_save(struct journal *journal, struct journal_entry *entry);
-/* Within a twentieth of a second, for a change that is harmless to lose and may soon be outdated.
- */
+/* Within 50 ms, for a change that is harmless to lose and may soon be outdated. */
 void journal_save_soon(struct journal *journal, struct journal_entry *entry);
 /* For an owner that is going away: has one last try at an unsaved entry, with no `saved`. */
 void journal_withdraw(struct journal *journal, struct journal_entry *entry);

@@ -12,8 +12,7 @@
 json_t *json_parse(const char *text, size_t length, struct caucus_error *error);
 
 /* A tree can be eighty times the size of its text, and lies outside the limit of the script that it
- * is for. False, with CAUCUS_TOO_LARGE, if the values could never fit in a script's `room` bytes.
- */
+ * is for. False, with CAUCUS_TOO_LARGE, if the values could never fit in `room` bytes. */
 bool json_could_fit(const char *text, size_t length, size_t room, struct caucus_error *error);
 /* That check, and then json_parse. */
 json_t *json_parse_within(const char *text, size_t length, size_t room, struct caucus_error *error);

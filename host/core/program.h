@@ -8,12 +8,10 @@
 struct programs;
 struct program;
 
-/* `changed` runs on `loop` after some program's revision has moved. With nullptr, none ever does.
- */
+/* `changed` runs on `loop` after a program's revision has moved. With nullptr, none ever does. */
 struct programs *programs_new(struct loop *loop, void (*changed)(void *context), void *context);
 void programs_free(struct programs *programs);
-/* On the loop: moves every revision, whether or not a file changed. False if the scripts are fixed.
- */
+/* On the loop: moves every revision, even if no file changed. False if the scripts are fixed. */
 bool programs_reload(struct programs *programs);
 /* On the loop: from then until the call of `changed` that completes it. */
 bool programs_reloading(const struct programs *programs);

@@ -1,7 +1,5 @@
 /* scope.h: values that belong to a call, and that whatever it spawns inherits. A scope is a counted
- * reference, for one thread; nullptr is the empty scope, so a call that has no values costs
- * nothing.
- */
+ * reference, for one thread; nullptr is the empty scope, so a call without values is free. */
 #pragma once
 
 #include <stddef.h>

@@ -15,8 +15,7 @@ struct script;
 /* One run of a handler. */
 struct call;
 
-/* The caller owns the result. nullptr on a syntax error, with `name` and the line in the message.
- */
+/* The caller owns the result. nullptr on a syntax error, whose message has `name` and the line. */
 GBytes *script_compile(const char *name, GBytes *text, struct caucus_error *error);
 
 /* Whether `require(name)` gives one of the host's modules, or of Lua's. From any thread. */
@@ -39,9 +38,7 @@ bool script_has(const struct script *script, const char *handler);
 bool script_idle(const struct script *script);
 /* Logs a warning for each function that looks like a misspelt handler. */
 void script_warn_of_typos(const struct script *script);
-/* What the top level returned, JSON null for nothing. The caller owns it. nullptr if it is not
- * data.
- */
+/* What the top level returned, JSON null for nothing. The caller owns it. nullptr unless data. */
 json_t *script_returned(struct script *script, struct caucus_error *error);
 
 /* From a signal handler: the running script has used `ticks` more of TICK_SECONDS. */
@@ -84,8 +81,7 @@ struct call_result {
 
 typedef void call_done(void *context, const struct call_result *result);
 
-/* `done` runs once, later, and the handle is valid until then. With no `done`, a failure is logged.
- */
+/* `done` runs once, later, and the handle lasts until then. With no `done`, a failure is logged. */
 struct call *script_call(struct script *script, const struct call_request *request, call_done *done,
                          void *context);
 /* Starts the call now if it is next in line, so its `done` may run in here. */

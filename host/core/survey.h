@@ -76,10 +76,8 @@ struct work {
     bool stuck;         /* it needs someone's attention */
 };
 
-/* False when only metrics and connections are wanted, so that `describe` can spare itself a walk.
- */
+/* False when only metrics and connections are wanted, so that `describe` can skip its walk. */
 bool survey_wants_work(const struct survey *survey);
 void survey_work(struct survey *survey, const struct work *work);
-/* From describe_agent: a short sentence, of static text, on what the agent is ready for or lacks.
- */
+/* From describe_agent: a short, static sentence on what the agent is ready for or lacks. */
 void survey_remark(struct survey *survey, const char *remark, bool stuck);

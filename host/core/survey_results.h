@@ -31,10 +31,8 @@ void survey_clear(struct survey *survey);
 /* Metrics and connections, in a time that does not grow with the number of agents. */
 void survey_worker(struct survey *survey, struct worker *worker);
 void survey_history(struct survey *survey, const struct worker *worker);
-/* Without lists in `findings`, adds the agent's work to the cards. With them, fills them instead.
- */
+/* Without lists in `findings`, adds the agent's work to the cards. With them, fills those. */
 void survey_agent(struct survey *survey, struct agent *agent, struct findings *findings);
 
-/* Text from anywhere, with secrets masked and cut to a length fit to show. nullptr gives JSON null.
- */
+/* Text from anywhere, with secrets masked and cut short for display. nullptr gives JSON null. */
 json_t *survey_text(const struct survey *survey, const char *text);

@@ -25,8 +25,7 @@ bool text_is_token(const char *text);
  * bytes that are not UTF-8 are spelt as escapes. */
 void text_append_printable(GString *out, const char *text);
 
-/* The one of `names` (which ends in nullptr) that `word` is a slip of the finger for, or nullptr.
- */
+/* The one of `names` (which ends in nullptr) that `word` is a misspelling of, or nullptr. */
 const char *text_closest(const char *word, const char *const *names);
 
 /* A table of borrowed string keys that someone who picks the keys cannot make slow. */

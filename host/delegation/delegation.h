@@ -12,8 +12,7 @@ enum { MAX_CONCURRENCY = 1024 };
 
 /* Accepts nullptr. */
 bool delegation_is_queue(const char *name);
-/* While a version is being accepted: its on_task serves `queue`, or with nullptr the agent's own.
- */
+/* While a version is accepted: its on_task serves `queue`, or with nullptr the agent's own. */
 void delegation_serve(struct agent *agent, const char *queue, unsigned concurrency);
 
 enum policy { POLICY_ALL, POLICY_ANY, POLICY_MAJORITY };

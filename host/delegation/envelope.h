@@ -19,9 +19,8 @@ json_t *envelope_payload(const json_t *envelope, struct caucus_error *error);
 
 /* One of `result` and `error` is nullptr. */
 char *reply_write(const json_t *result, const struct caucus_error *error);
-/* The result, or nullptr with CAUCUS_BAD_REPLY, or an error reply's CAUCUS_FAILED or
- * CAUCUS_TOO_LARGE.
- */
+/* The result, or nullptr: with CAUCUS_BAD_REPLY if the reply is malformed, and with CAUCUS_FAILED
+ * or CAUCUS_TOO_LARGE if it reports an error. */
 json_t *reply_read(const char *text, size_t length, struct caucus_error *error);
 
 /* For a "task" or a "result" of over MAX_MESSAGE_BYTES. Returns false. */

@@ -6,8 +6,8 @@
 
 #include "deliberation/context.h"
 
-/* The caller owns the result. nullptr, with CAUCUS_BAD_REPLY, if `value` (nullptr for nil) is none.
- */
+/* The caller owns the result. nullptr, with CAUCUS_BAD_REPLY, if `value` is no answer. A script's
+ * nil is passed as nullptr. */
 json_t *answer_from_value(enum action action, json_t *value, const json_t *context,
                           struct caucus_error *error);
 /* The answer of an agent that takes no part. The caller owns it. */

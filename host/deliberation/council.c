@@ -13,8 +13,8 @@ struct seat {
     struct turn turn;
     json_t *answer; /* in this phase; nullptr if it failed */
     char *failure;
-    json_t
-        *entry; /* its proposal in the latest round that had any, or nullptr; the report owns it */
+    /* Its proposal in the latest round that had any, or nullptr. The report owns it. */
+    json_t *entry;
 };
 
 struct council {

@@ -2,8 +2,7 @@
  *
  * A round's record is {round, proposals, skipped, failures}, and if it has a winner also {winner,
  * tied, convergence_score}. A proposal's is {agent_id, proposal, aggregated_score, evaluations:
- * [{evaluator_agent_id, evaluation}]}; a skip's is {agent_id, action}, and a failure's adds error.
- */
+ * [{evaluator_agent_id, evaluation}]}; a skip's is {agent_id, action}, a failure's adds error. */
 #pragma once
 
 #include "core/agent.h"

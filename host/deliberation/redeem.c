@@ -14,7 +14,7 @@
 
 enum { DEFAULT_ATTEMPTS = 5, REQUEST_SECONDS = 30 };
 enum { UNAUTHORIZED = 401, FORBIDDEN = 403, CONFLICT = 409, SERVER_ERROR = 500, UNAVAILABLE = 503 };
-static const struct backoff BACKOFF_REDEEM = {1, 32};
+constexpr struct backoff BACKOFF_REDEEM = {1, 32};
 
 struct redemption {
     struct loop *loop;

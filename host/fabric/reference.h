@@ -7,7 +7,5 @@
 
 /* An array of the tokens in `text`, in order and unchanged. `text[length]` is NUL. */
 json_t *references_find(const char *text, size_t length);
-/* What a token says, with `form` "full" or "short". nullptr, with CAUCUS_INVALID, if it is
- * malformed.
- */
+/* What a token says, with `form` "full" or "short". If malformed, nullptr and CAUCUS_INVALID. */
 json_t *reference_parse(const char *token, struct caucus_error *error);

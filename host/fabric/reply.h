@@ -70,8 +70,7 @@ void reply_close(struct reply *reply, enum reply_status status, const char *fail
  * harness already. */
 bool reply_bind(struct reply *reply, struct harness harness, struct caucus_error *error);
 
-/* `done` runs once, later, with the answer's envelope or an error. nullptr if it cannot be asked.
- */
+/* `done` runs once, later, with the answer's envelope or an error. nullptr if it cannot ask. */
 struct question *reply_ask(struct reply *reply, struct content content,
                            void (*done)(void *context, json_t *answer,
                                         const struct caucus_error *error),

@@ -160,8 +160,7 @@ struct caucus_call;
 
 struct caucus_function {
     const char *name;
-    /* `arguments` is a JSON array. It runs as the callbacks above do, on the agent's loop thread.
-     */
+    /* `arguments` is a JSON array. It runs as the callbacks do, on the agent's loop thread. */
     void (*run)(void *context, struct caucus_call *call, const char *agent, const char *arguments);
     double timeout; /* seconds until the script gets nil, message, "timeout"; 0 for never */
 };

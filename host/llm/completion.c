@@ -11,7 +11,7 @@
 #include "llm/chat_stream.h"
 #include "net/http.h"
 
-static const struct backoff RETRY = {0.5, 8};
+constexpr struct backoff RETRY = {0.5, 8};
 
 struct completion {
     struct worker *worker;

@@ -1,6 +1,5 @@
 /* nats_link.h: a connection to NATS from the first attempt to its loss. nats.c blocks, so each link
- * has a thread that makes every call to it. nats.c sets SIGPIPE to ignored for the whole process.
- */
+ * has a thread that makes every call to it. */
 #pragma once
 
 #include "core/config.h"
@@ -15,8 +14,7 @@ struct nats_link;
 struct nats_listener {
     void (*up)(void *context, size_t max_payload);
     /* The attempt failed, or the connection was lost. CAUCUS_DENIED is a refused login. `peers`
-     * is borrowed: the addresses of the rest of the cluster, or nullptr if the link never was up.
-     */
+     * is borrowed: the addresses of the rest of the cluster, or nullptr if it never was up. */
     void (*down)(void *context, const struct caucus_error *error, char **peers);
     /* The server has seen an order that wanted confirming, or has refused one. Borrowed. */
     void (*answered)(void *context, const struct nats_order *order);

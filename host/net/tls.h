@@ -8,8 +8,7 @@
 void tls_init();
 
 /* The certificates in `ca_file`, or the system's if it is nullptr. Slow, so keep the result, and
- * end it with X509_STORE_free. A file that holds no certificate gives a store that trusts nobody.
- */
+ * end it with X509_STORE_free. A file that holds no certificate trusts nobody. */
 X509_STORE *tls_load_trust(const char *ca_file);
 
 /* For clients that check the server against tls_load_trust. End it with SSL_CTX_free. */

@@ -14,8 +14,7 @@ enum { MOST_STARTS = 5 };
 /* Less than a connection may be quiet before it is pinged. */
 #define BLOCK_SECONDS "4"
 
-/* For Redis's own Lua. The keys are the agent's list, the count of its task's starts, and a third.
- */
+/* For Redis's own Lua. The keys are the agent's list, its task's count of starts, and a third. */
 constexpr char BEGIN[] = "local task = redis.call('LINDEX', KEYS[1], -1) "
                          "return task and {redis.call('INCR', KEYS[2]), redis.sha1hex(task), task}";
 #define IS_HELD                                                                                    \

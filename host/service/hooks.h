@@ -37,8 +37,7 @@ struct hook_request {
 
 struct hook_call;
 
-/* `done` runs once, later, with an object or an error. nullptr, with `error`, if it cannot begin.
- */
+/* `done` runs once, later, with an object or an error. nullptr if it cannot begin. */
 struct hook_call *hook_call(struct worker *worker, const struct hook_sources *sources,
                             const struct hook_request *request, call_done *done, void *context,
                             struct caucus_error *error);

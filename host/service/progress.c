@@ -9,7 +9,7 @@
 #include "service/records.h"
 
 /* A hook's fix should take effect soon after it is saved. */
-static const struct backoff BACKOFF_STEP = {0.25, 5};
+constexpr struct backoff BACKOFF_STEP = {0.25, 5};
 
 /* Alarms. They are small, so that tasks which wait need not stay in memory. */
 

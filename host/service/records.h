@@ -33,8 +33,7 @@ void records_append_report(GString *out, struct database *database, const char *
 void records_append_bundle(GString *out, struct database *database, const char *task_id,
                            bool brief);
 
-/* The task's stored forms, which the caller owns. nullptr with CAUCUS_NOT_FOUND or CAUCUS_STORAGE.
- */
+/* The stored forms, which the caller owns. nullptr with CAUCUS_NOT_FOUND or CAUCUS_STORAGE. */
 json_t *records_election(struct database *database, const char *task_id,
                          struct caucus_error *error);
 /* The qualified votes, oldest first, as strings that the array owns. */

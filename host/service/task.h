@@ -52,8 +52,7 @@ void tasks_init(struct service *service);
 /* Frees them all, held or not. */
 void tasks_clear(struct service *service);
 
-/* The caller holds the result until task_release. nullptr with CAUCUS_NOT_FOUND or a storage error.
- */
+/* The caller holds it until task_release. nullptr with CAUCUS_NOT_FOUND or a storage error. */
 struct task *task_open(struct service *service, const char *id, struct caucus_error *error);
 struct task *task_hold(struct task *task);
 void task_release(struct task *task);

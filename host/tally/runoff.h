@@ -34,6 +34,5 @@ struct runoff {
     json_t *round;
 };
 
-/* False if it was given up. Otherwise the winners are those that stand as HAS_SURPLUS or ELECTED.
- */
+/* False if it was given up. Otherwise the winners stand as HAS_SURPLUS or ELECTED. */
 bool runoff_run(struct runoff *runoff);

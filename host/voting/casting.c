@@ -5,7 +5,7 @@
 #include "voting/election.h"
 
 /* A task starts a moment after its invitation leaves. */
-static const struct backoff NOT_ACTIVE_YET = {0.004, 5};
+constexpr struct backoff NOT_ACTIVE_YET = {0.004, 5};
 
 static void settle(struct election *election, const char *status, const char *message)
 {

@@ -10,7 +10,7 @@ constexpr double SECOND_LOOK_SECONDS = 2;
 /* Between these notes, a crash only makes the next lookup reach further back. */
 enum { NOTE_SECONDS = 10 * MINUTE };
 
-static const struct backoff AFTER_REFUSAL = {30, 10 * MINUTE};
+constexpr struct backoff AFTER_REFUSAL = {30, 10 * MINUTE};
 
 struct catch_up {
     struct account *account;

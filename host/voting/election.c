@@ -87,17 +87,8 @@ static void enter(struct election *election, enum phase phase)
         journal_save_soon(election->voter->station->journal, &election->record);
 }
 
-void election_tell(struct election *election, enum news news)
-{
-    enum phase phase = phase_after(election->phase, news);
-    if (election->report)
-        phase = phase_after(phase, NEWS_REPORT);
-    if (phase != election->phase)
-        enter(election, phase);
-    election_advance(election);
-}
-
-void election_advance(struct election *election)
+/* Takes the phase's step, unless one is under way. */
+static void advance(struct election *election)
 {
     bool unsaved = journal_pending(&election->record) && phase_step_is_irrevocable(election->phase);
     if (unsaved || election->call || election->request || election->queue ||
@@ -112,10 +103,20 @@ void election_advance(struct election *election)
     }
 }
 
+void election_tell(struct election *election, enum news news)
+{
+    enum phase phase = phase_after(election->phase, news);
+    if (election->report)
+        phase = phase_after(phase, NEWS_REPORT);
+    if (phase != election->phase)
+        enter(election, phase);
+    advance(election);
+}
+
 void election_retry(struct election *election)
 {
     end_pause(election);
-    election_advance(election);
+    advance(election);
 }
 
 static void on_pause_over(struct timer *timer)
@@ -132,7 +133,7 @@ static void on_saved(struct journal_entry *entry)
 {
     struct election *election = OWNER(entry, struct election, record);
     waits_answer(election, AWAIT_SAVED, json_true(), nullptr);
-    election_advance(election);
+    advance(election);
 }
 
 /* News */
@@ -143,7 +144,7 @@ void election_invite(struct election *election, struct message *invitation)
         return;
     enter(election, phase_after(election->phase, NEWS_INVITATION));
     election->invitation = message_hold(invitation);
-    election_advance(election);
+    advance(election);
 }
 
 void election_choose(struct election *election, char *ballot)

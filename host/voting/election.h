@@ -49,9 +49,7 @@ void election_hint(struct election *election);
 /* Takes `ballot`. Only before PHASE_CHOSEN. */
 void election_choose(struct election *election, char *ballot);
 void election_tell(struct election *election, enum news news);
-/* Takes the phase's step, unless one is under way. */
-void election_advance(struct election *election);
-/* The same, cutting short any pause. */
+/* Takes the phase's step, unless one is under way, cutting short any pause. */
 void election_retry(struct election *election);
 
 /* For the files that carry out the steps. */

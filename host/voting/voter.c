@@ -66,7 +66,8 @@ static void queue_up(struct election *election)
         election_retry(election);
 }
 
-bool voter_enrol(struct voter *voter, struct caucus_error *error)
+/* Finds the voter in the journal, and takes up the elections that it has there. */
+static bool enrol(struct voter *voter, struct caucus_error *error)
 {
     if (voter->elections)
         return true;
@@ -102,7 +103,7 @@ bool voter_enrol(struct voter *voter, struct caucus_error *error)
 bool voter_election(struct voter *voter, const char *task_id, struct election **election,
                     struct caucus_error *error)
 {
-    if (!voter_enrol(voter, error))
+    if (!enrol(voter, error))
         return false;
     *election = g_hash_table_lookup(voter->elections, task_id);
     if (*election)
@@ -177,7 +178,7 @@ static void start(struct agent *agent)
         return;
     struct voter *voter = voter_of(agent);
     struct caucus_error why;
-    if (!voter_enrol(voter, &why)) /* the first message tries again */
+    if (!enrol(voter, &why)) /* the first message tries again */
         log_write(agent->worker->log, CAUCUS_ERROR, agent->id,
                   "cannot use the journal, so work waits: %s", why.message);
     if (listens)

@@ -93,8 +93,6 @@ void inbox_drain(struct voter *voter);
 struct voter *voter_of(struct agent *agent);
 /* nullptr if the agent has never needed one. */
 struct voter *voter_find(const struct agent *agent);
-/* Finds the voter in the journal, and takes up the elections that it has there. */
-bool voter_enrol(struct voter *voter, struct caucus_error *error);
 /* Sets `*election` to the voter's part in the task, a new one if need be, or to nullptr if that
  * part is finished. A new one must be told some news at once. */
 bool voter_election(struct voter *voter, const char *task_id, struct election **election,
