@@ -50,6 +50,36 @@ static void seed_math_library(lua_State *L)
     lua_call(L, 2, 0);
 }
 
+/* By default `os` tells the loop's time, as caucus.now does, so that a spec's clock drives it. */
+
+static void push_now(lua_State *L)
+{
+    lua_pushinteger(L, (lua_Integer)loop_wall(script_of(L)->loop));
+}
+
+static int os_time(lua_State *L)
+{
+    if (!lua_isnoneornil(L, 1))
+        return continue_as_stock(L);
+    push_now(L);
+    return 1;
+}
+
+static int os_date(lua_State *L)
+{
+    if (lua_isnoneornil(L, 2)) {
+        lua_settop(L, 1);
+        push_now(L);
+    }
+    return continue_as_stock(L);
+}
+
+static void set_os_clock(lua_State *L)
+{
+    wrap_function(L, "time", os_time);
+    wrap_function(L, "date", os_date);
+}
+
 /* Refusals. One function serves them all, since a closure each would cost every agent memory. */
 
 static int refuse(lua_State *L)
@@ -140,7 +170,7 @@ void sandbox_open(lua_State *L)
         {LUA_STRLIBNAME, luaopen_string, guard_string_library, confine_string},
         {LUA_MATHLIBNAME, luaopen_math, seed_math_library, nullptr},
         {LUA_UTF8LIBNAME, luaopen_utf8, nullptr, nullptr},
-        {LUA_OSLIBNAME, luaopen_os, nullptr, confine_os},
+        {LUA_OSLIBNAME, luaopen_os, set_os_clock, confine_os},
         {LUA_IOLIBNAME, luaopen_io, nullptr, confine_io},
         {LUA_DBLIBNAME, luaopen_debug, nullptr, confine_debug},
     };

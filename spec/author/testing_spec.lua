@@ -132,6 +132,16 @@ describe("caucus.testing", function()
       assert.near(100.5, agent:now(), 1e-9)
     end)
 
+    it("is also that of os.time and os.date", function()
+      local agent = running([[
+        caucus.sleep(86400.5)
+        local noon = { year = 2001, month = 2, day = 3 }
+        return { os.time(), os.date "!%F %T", os.date("!%F", 0), os.date("%F", os.time(noon)) }
+      ]], { now = 10, flags = { ["time-limit"] = 90000 } })
+      assert.are.same({ 86410, "1970-01-02 00:00:10", "1970-01-01", "2001-02-03" },
+        agent:call "on_vote")
+    end)
+
     it("fires timers in order and on time, however it is advanced", function()
       math.randomseed(6)
       for _ = 1, 25 do
