@@ -15,9 +15,10 @@ enum {
 };
 
 constexpr double DEFERRAL_SECONDS = 0.05;
+constexpr double SYNC_SECONDS = 1; /* what a power cut can take */
 constexpr struct backoff RETRY = {0.001, 0.25};
 
-struct checkpoint {
+struct disk_work {
     uv_work_t work;
     struct state *state;
     struct journal *journal; /* nullptr once that is gone */
@@ -34,21 +35,36 @@ struct journal {
     bool complained;
     double last_try_failed_at;
     int log_pages, checkpointed_pages;
-    struct checkpoint *checkpoint;
+    struct timer sync_due;
+    struct disk_work *checkpoint, *sync;
 };
 
-/* Checkpoints wait for the disk, so they run in the thread pool. */
+/* Checkpoints and syncs wait for the disk, so they run in the thread pool. */
+
+static struct disk_work *begin_disk_work(struct journal *journal, uv_work_cb run,
+                                         uv_after_work_cb end)
+{
+    struct disk_work *disk = g_new(struct disk_work, 1);
+    *disk = (struct disk_work){.state = journal->worker->host->state, .journal = journal};
+    uv_queue_work(loop_uv(journal->worker->loop), &disk->work, run, end);
+    return disk;
+}
+
+/* Returns its journal, or nullptr if that is gone. */
+static struct journal *end_disk_work(uv_work_t *work)
+{
+    g_autofree struct disk_work *disk = OWNER(work, struct disk_work, work);
+    return disk->journal;
+}
 
 static void run_checkpoint(uv_work_t *work)
 {
-    state_checkpoint(OWNER(work, struct checkpoint, work)->state);
+    state_checkpoint(OWNER(work, struct disk_work, work)->state);
 }
 
 static void end_checkpoint(uv_work_t *work, int)
 {
-    struct checkpoint *checkpoint = OWNER(work, struct checkpoint, work);
-    struct journal *journal = checkpoint->journal;
-    g_free(checkpoint);
+    struct journal *journal = end_disk_work(work);
     if (!journal)
         return;
     journal->checkpoint = nullptr;
@@ -56,20 +72,39 @@ static void end_checkpoint(uv_work_t *work, int)
         sqlite3_wal_checkpoint(database_handle(journal->database), nullptr);
 }
 
+static void run_sync(uv_work_t *work)
+{
+    state_sync(OWNER(work, struct disk_work, work)->state);
+}
+
+static void end_sync(uv_work_t *work, int)
+{
+    struct journal *journal = end_disk_work(work);
+    if (journal)
+        journal->sync = nullptr;
+}
+
+static void on_sync_due(struct timer *timer)
+{
+    struct journal *journal = OWNER(timer, struct journal, sync_due);
+    if (journal->sync)
+        timer_start(journal->worker->loop, timer, SYNC_SECONDS);
+    else
+        journal->sync = begin_disk_work(journal, run_sync, end_sync);
+}
+
 static int on_log_grown(void *context, sqlite3 *, const char *, int pages)
 {
     struct journal *journal = context;
+    if (!timer_active(&journal->sync_due))
+        timer_start(journal->worker->loop, &journal->sync_due, SYNC_SECONDS);
     journal->log_pages = pages;
     if (pages < journal->checkpointed_pages)
         journal->checkpointed_pages = 0;
     if (journal->checkpoint || pages < journal->checkpointed_pages + CHECKPOINT_PAGES)
         return SQLITE_OK;
     journal->checkpointed_pages = pages;
-    journal->checkpoint = g_new(struct checkpoint, 1);
-    *journal->checkpoint =
-        (struct checkpoint){.state = journal->worker->host->state, .journal = journal};
-    uv_queue_work(loop_uv(journal->worker->loop), &journal->checkpoint->work, run_checkpoint,
-                  end_checkpoint);
+    journal->checkpoint = begin_disk_work(journal, run_checkpoint, end_checkpoint);
     return SQLITE_OK;
 }
 
@@ -212,8 +247,11 @@ void journal_withdraw(struct journal *journal, struct journal_entry *entry)
 static void *create(void *worker)
 {
     struct journal *journal = g_new(struct journal, 1);
-    *journal = (struct journal){
-        .worker = worker, .deferral.fire = end_deferral, .flush.run = flush, .retry.fire = retry};
+    *journal = (struct journal){.worker = worker,
+                                .deferral.fire = end_deferral,
+                                .flush.run = flush,
+                                .retry.fire = retry,
+                                .sync_due.fire = on_sync_due};
     return journal;
 }
 
@@ -222,6 +260,11 @@ static void destroy(void *part)
     struct journal *journal = part;
     if (journal->checkpoint)
         journal->checkpoint->journal = nullptr;
+    if (journal->sync)
+        journal->sync->journal = nullptr;
+    if (timer_active(&journal->sync_due)) /* closing syncs only if no other process has it open */
+        state_sync(journal->worker->host->state);
+    timer_stop(journal->worker->loop, &journal->sync_due);
     job_cancel(journal->worker->loop, &journal->flush);
     timer_stop(journal->worker->loop, &journal->retry);
     timer_stop(journal->worker->loop, &journal->deferral);

@@ -77,6 +77,18 @@ void state_checkpoint(struct state *state)
     pthread_mutex_unlock(&state->lock);
 }
 
+/* Not a checkpoint, after which the next commit would wait for the disk to restart the log. SQLite
+ * holds no lock on the log's file that closing this descriptor could drop. */
+void state_sync(struct state *state)
+{
+    g_autofree char *path = g_strconcat(state->path, "-wal", nullptr);
+    int log = open(path, O_WRONLY | O_CLOEXEC);
+    if (log < 0)
+        return;
+    fdatasync(log);
+    close(log);
+}
+
 /* One descriptor holds a byte for each agent. Unlike a classic lock, this kind also keeps apart two
  * hosts of one process. */
 static bool set_lock(const struct state *state, int64_t agent, short type)

@@ -1,6 +1,8 @@
 #include "net/nats_dial.h"
 
+#include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -155,16 +157,30 @@ static void start_library()
     const struct sched_param plain = {};
     bool demoted =
         sched_getscheduler(0) == SCHED_OTHER && sched_setscheduler(0, SCHED_BATCH, &plain) == 0;
+    struct sigaction embedders; /* nats_Open has the whole process ignore SIGPIPE */
+    sigaction(SIGPIPE, nullptr, &embedders);
     nats_Open(-1);
+    sigaction(SIGPIPE, &embedders, nullptr);
     if (demoted)
         sched_setscheduler(0, SCHED_OTHER, &plain);
+}
+
+/* For this thread, and so for those that nats.c starts from it. */
+static void block_sigpipe()
+{
+    sigset_t broken_pipe;
+    sigemptyset(&broken_pipe);
+    sigaddset(&broken_pipe, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &broken_pipe, nullptr);
 }
 
 /* The file is read for each attempt, so that renewed credentials take effect. */
 natsConnection *nats_dial(const struct nats_dial *dial, natsConnectionHandler closed, void *context,
                           struct caucus_error *error)
 {
-    start_library();
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    block_sigpipe();
+    pthread_once(&once, start_library);
     struct creds creds = {};
     natsConnection *connection = nullptr;
     if (!dial->creds_file || creds_read(dial->creds_file, &creds, error))

@@ -1,7 +1,10 @@
 /* The promises of caucus.h, through caucus.h alone. The sanitizers check for leaks and races. */
+#include <netinet/in.h>
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <glib.h>
 #include <glib/gstdio.h>
@@ -92,13 +95,18 @@ static struct caucus_call *held(struct witness *witness)
 static const struct caucus_function functions[] = {
     {"echo", echo, 0}, {"hold", hold, 0}, {"hold_briefly", hold, 0.01}, {}};
 
-static void open_host(struct witness *witness, const void *threads)
+/* With one more setting, if `name` is given. */
+static void open_host_with(struct witness *witness, const char *threads, const char *name,
+                           const char *value)
 {
     *witness = (struct witness){.heard = g_string_new(nullptr)};
     pthread_mutex_init(&witness->lock, nullptr);
     pthread_cond_init(&witness->news, nullptr);
     struct caucus_config *config = caucus_config_new();
-    g_assert_true(caucus_config_set(config, "throwaway-state", "true", nullptr));
+    if (g_strcmp0(name, "state-dir") != 0)
+        g_assert_true(caucus_config_set(config, "throwaway-state", "true", nullptr));
+    if (name)
+        g_assert_true(caucus_config_set(config, name, value, nullptr));
     g_assert_true(caucus_config_set(config, "grace", "0.05", nullptr));
     g_assert_true(caucus_config_set(config, "threads", threads, nullptr));
     g_assert_true(caucus_config_set(config, "status", "127.0.0.1:0", nullptr));
@@ -106,6 +114,11 @@ static void open_host(struct witness *witness, const void *threads)
     witness->host = caucus_new(config, &callbacks, nullptr);
     await(witness, "log status page at http://127.0.0.1:");
     g_assert_true(caucus_add_module(witness->host, "app", functions, witness, nullptr));
+}
+
+static void open_host(struct witness *witness, const void *threads)
+{
+    open_host_with(witness, threads, nullptr, nullptr);
 }
 
 static void close_host(struct witness *witness, const void *)
@@ -318,6 +331,68 @@ TEST(signals_are_left_alone)
     }
 }
 
+static void on_broken_pipe(int)
+{
+}
+
+static void nats_leaves_sigpipe_alone()
+{
+    int refusing = socket(AF_INET, SOCK_STREAM, 0);
+    g_assert_cmpint(refusing, >=, 0);
+    struct sockaddr_in address = {AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    socklen_t size = sizeof address;
+    g_assert_no_errno(bind(refusing, (struct sockaddr *)&address, size));
+    g_assert_no_errno(getsockname(refusing, (struct sockaddr *)&address, &size));
+    g_autofree char *url = g_strdup_printf("nats://127.0.0.1:%d", ntohs(address.sin_port));
+
+    sighandler_t before = signal(SIGPIPE, on_broken_pipe);
+    struct witness witness;
+    open_host_with(&witness, "1", "nats-url", url);
+    add(&witness, "a", "end function on_event()");
+    caucus_start(witness.host);
+    await(&witness, url);
+    close_host(&witness, nullptr);
+    g_assert_true(signal(SIGPIPE, before) == on_broken_pipe);
+    close(refusing);
+}
+
+static struct witness *_Atomic disk_witness;
+
+/* Takes the place of the C library's, for the whole program. */
+int fdatasync(int fildes)
+{
+    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", fildes);
+    g_autofree char *path = g_file_read_link(link, nullptr);
+    struct witness *witness = disk_witness;
+    if (witness && g_str_has_suffix(path, "journal.db-wal"))
+        hear(witness, "log synced\n");
+    return (int)syscall(SYS_fdatasync, fildes);
+}
+
+static void a_lone_commit_is_sent_to_the_disk()
+{
+    g_autofree char *folder = g_dir_make_tmp(nullptr, nullptr);
+    struct witness witness;
+    open_host_with(&witness, "1", "state-dir", folder);
+    add(&witness, "a", "for i = 1, 2 do caucus.store.set('k', i) app.hold() end");
+    caucus_start(witness.host);
+    for (int commit = 0; commit < 2; commit++) {
+        struct caucus_call *call = held(&witness);
+        disk_witness = &witness;
+        await(&witness, "log synced");
+        disk_witness = nullptr;
+        caucus_return(call, nullptr);
+    }
+    close_host(&witness, nullptr);
+
+    g_autoptr(GDir) files = g_dir_open(folder, 0, nullptr);
+    for (const char *name; (name = g_dir_read_name(files));) {
+        g_autofree char *path = g_build_filename(folder, name, nullptr);
+        g_remove(path);
+    }
+    g_assert_no_errno(g_rmdir(folder));
+}
+
 static void nothing_is_printed()
 {
     if (!g_test_subprocess()) {
@@ -358,6 +433,8 @@ int main(int argc, char **argv)
     ADD(a_stop_may_come_before_the_run);
     ADD(an_empty_host_finishes_a_reload);
     ADD(signals_are_left_alone);
+    g_test_add_func("/nats_leaves_sigpipe_alone", nats_leaves_sigpipe_alone);
+    g_test_add_func("/a_lone_commit_is_sent_to_the_disk", a_lone_commit_is_sent_to_the_disk);
     g_test_add_func("/nothing_is_printed", nothing_is_printed);
     return g_test_run();
 }
