@@ -18,7 +18,7 @@ enum { MAX_SECRET_BYTES = 16384 };
 
 struct redeem_options {
     char *url, *seed_in, *paths[FILES];
-    unsigned attempts;
+    unsigned retries;
     bool force;
 };
 
@@ -35,8 +35,8 @@ static const struct option options[] = {
      .help = "For an operator's token (~/.nsed/operator.token)"},
     {"seed-in", OPTION_TEXT, FIELD(seed_in), "FILE", .help = "Use this key instead of a new one"},
     {"force", OPTION_SWITCH, FIELD(force), nullptr, .help = "Replace files that exist"},
-    {"attempts", OPTION_COUNT, FIELD(attempts), "N",
-     .help = "Tries in all, if the fault is one that may pass (5)"},
+    {"retries", OPTION_NUMBER, FIELD(retries), "N",
+     "After a fault that may pass, try up to N more times", .initial = "4"},
     {},
 };
 
@@ -152,7 +152,7 @@ static enum exit_code redeem(struct invocation *invocation)
     bool redeemed =
         make_plan(&plan, invocation->arguments->pdata[0], chosen, &error) &&
         caucus_redeem(invocation->config,
-                      &(struct caucus_invite){plan.code, url, plan.seed, chosen->attempts},
+                      &(struct caucus_invite){plan.code, url, plan.seed, chosen->retries + 1},
                       &credentials, &error) == CAUCUS_REDEEMED;
     enum exit_code code = redeemed ? save(&plan, &credentials) : cli_failure(&error);
     caucus_credentials_clear(&credentials);

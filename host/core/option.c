@@ -109,7 +109,8 @@ static bool set_field(const struct option *option, void *field, const char *text
     g_autofree char *word = g_strstrip(g_strdup(text));
     switch (option->kind) {
     case OPTION_SWITCH: return set_switch(field, word, error);
-    case OPTION_COUNT: return set_count(field, word, g_strcmp0(option->initial, "0") == 0, error);
+    case OPTION_NUMBER: return set_count(field, word, true, error);
+    case OPTION_COUNT: return set_count(field, word, false, error);
     case OPTION_SECONDS: return set_seconds(field, word, true, error);
     case OPTION_PERIOD: return set_seconds(field, word, false, error);
     case OPTION_CHOICE: return set_choice(option->choices, field, word, error);

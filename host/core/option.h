@@ -12,7 +12,8 @@ enum option_kind {
     OPTION_TEXT,    /* char *, nullptr until set */
     OPTION_LIST,    /* GPtrArray * of char *, never nullptr; the flag may be repeated */
     OPTION_PAIRS,   /* the same, each KEY=VALUE */
-    OPTION_COUNT,   /* unsigned, above zero unless `initial` is "0" */
+    OPTION_NUMBER,  /* unsigned, zero or more */
+    OPTION_COUNT,   /* unsigned, above zero */
     OPTION_SECONDS, /* double, zero or more */
     OPTION_PERIOD,  /* double, above zero */
     OPTION_CHOICE,  /* unsigned: an index into `choices` */

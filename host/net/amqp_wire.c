@@ -154,7 +154,9 @@ struct amqp_wire *amqp_wire_open(const struct amqp_address *address, amqp_listen
                                          : amqp_tcp_socket_new(wire->connection);
     int status = socket ? amqp_socket_open_noblock(socket, address->host, address->port, &patience)
                         : AMQP_STATUS_NO_MEMORY;
-    if (check_status(wire, status) && log_in(wire, address) && open_channel(wire, PUBLISHING))
+    if (status == AMQP_STATUS_SOCKET_ERROR)
+        fail(&wire->loss, CAUCUS_UNREACHABLE, "cannot connect");
+    else if (check_status(wire, status) && log_in(wire, address) && open_channel(wire, PUBLISHING))
         return wire;
     lasts(wire, error);
     amqp_wire_close(wire, false);

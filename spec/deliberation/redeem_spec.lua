@@ -135,7 +135,7 @@ describe("caucus redeem", function()
       { serve(away), 1, "try again later" },
     }
     for _, case in ipairs(cases) do
-      case.run = support.spawn { "redeem", AGENT_CODE, "--url", case[1].url, "--attempts", "2" }
+      case.run = support.spawn { "redeem", AGENT_CODE, "--url", case[1].url, "--retries", "1" }
     end
     for _, case in ipairs(cases) do
       local requests = case[1].requests
@@ -148,6 +148,6 @@ describe("caucus redeem", function()
   it("tries again while nothing listens", function()
     local nobody = { url = "http://127.0.0.1:" .. support.free_port() }
     assert.matches("connection refused, after 2 attempts",
-      redeem(nobody, { AGENT_CODE, "--attempts", "2" }).stderr)
+      redeem(nobody, { AGENT_CODE, "--retries", "1" }).stderr)
   end)
 end)
