@@ -75,36 +75,12 @@ static bool name_peers(GPtrArray *ids, const struct invocation *invocation, cons
 
 /* The task */
 
-static json_t *id_list(const GPtrArray *ids)
-{
-    json_t *list = json_array();
-    for (unsigned i = 0; i < ids->len; i++)
-        json_array_append_new(list, json_lossy_string(ids->pdata[i]));
-    return list;
-}
-
-static void set_text(json_t *plan, const char *key, const char *text)
-{
-    if (text)
-        json_object_set_new(plan, key, json_lossy_string(text));
-}
-
-static json_t *peer_election(const GPtrArray *ids, const struct elect_options *chosen,
+static json_t *peer_election(const GPtrArray *ids, const struct election_flags *chosen,
                              bool rule_has_check, struct caucus_error *error)
 {
-    json_auto_t *plan = json_pack("{s:o}", "peers", id_list(ids));
-    set_text(plan, "title", chosen->title);
-    set_text(plan, "rule", chosen->rule);
-    set_text(plan, "check", rule_has_check ? chosen->rule : nullptr);
-    set_text(plan, "tie_breaker", chosen->tie_breaker);
-    if (chosen->choices->len > 0)
-        json_object_set_new(plan, "options", id_list(chosen->choices));
-    if (chosen->deadline > 0)
-        json_object_set_new(plan, "deadline", json_real(chosen->deadline));
-    if (chosen->quorum)
-        json_object_set_new(plan, "quorum", json_integer(chosen->quorum));
-    if (chosen->seats)
-        json_object_set_new(plan, "seats", json_integer(chosen->seats));
+    json_auto_t *plan = election_flags_plan(chosen, ids);
+    if (rule_has_check)
+        json_object_set(plan, "check", json_object_get(plan, "rule"));
     json_t *payload = task_for_peers(plan, ids->pdata[0], error);
     if (!payload && chosen->choices->len == 0)
         fail(error, CAUCUS_INVALID, "each peer needs an id of its own (--id): %s", error->message);
@@ -112,7 +88,7 @@ static json_t *peer_election(const GPtrArray *ids, const struct elect_options *c
 }
 
 /* The file's task starts now, and takes from the peer election what the flags put there. */
-static void adapt(json_t *payload, const json_t *flagged, const struct elect_options *chosen)
+static void adapt(json_t *payload, const json_t *flagged, const struct election_flags *chosen)
 {
     json_t *task = json_object_get(payload, "social_task");
     json_object_del(task, "scheduled_time");
@@ -144,9 +120,9 @@ bool elect_plan_make(struct elect_plan *plan, const struct invocation *invocatio
         return false;
     if (!name_peers(plan->ids, invocation, json_object_get(plan->payload, "social_task"), error))
         return false;
-    json_auto_t *flagged = peer_election(plan->ids, chosen, rule_has_check, error);
+    json_auto_t *flagged = peer_election(plan->ids, &chosen->election, rule_has_check, error);
     if (flagged && plan->payload)
-        adapt(plan->payload, flagged, chosen);
+        adapt(plan->payload, flagged, &chosen->election);
     else if (flagged)
         plan->payload = json_incref(flagged);
     return flagged != nullptr;

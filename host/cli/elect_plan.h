@@ -1,15 +1,14 @@
 /* elect_plan.h: from the flags of `caucus elect` to who takes part, and in what. */
 #pragma once
 
-#include <jansson.h>
-
 #include "cli/cli.h"
+#include "cli/election_flags.h"
 
 struct elect_options {
-    GPtrArray *ids, *choices;
-    unsigned peers, quorum, seats;
-    double deadline;
-    char *title, *rule, *tie_breaker, *rules, *task;
+    GPtrArray *ids;
+    unsigned peers;
+    struct election_flags election;
+    char *rules, *task;
     bool watch, json;
 };
 

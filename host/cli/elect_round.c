@@ -228,7 +228,8 @@ static void make_plan(void *data)
 {
     struct round *round = data;
     const struct elect_options *chosen = round->invocation->options;
-    bool has_check = chosen->rule && service_has_check(round->service, chosen->rule);
+    const char *rule = chosen->election.rule;
+    bool has_check = rule && service_has_check(round->service, rule);
     round->begun = elect_plan_make(&round->plan, round->invocation, has_check, round->refusal) &&
                    read_terms(round, round->refusal);
 }

@@ -1,4 +1,5 @@
 /* caucus task create: from a file, or from flags. */
+#include "cli/election_flags.h"
 #include "cli/io.h"
 #include "cli/remote.h"
 #include "core/error.h"
@@ -7,10 +8,10 @@
 #include "voting/documents.h"
 
 struct create_options {
-    GPtrArray *peers, *choices;
-    char *id, *title, *rule, *tie_breaker, *key;
-    unsigned seats, quorum;
-    double deadline, timeout;
+    GPtrArray *peers;
+    char *id, *key;
+    struct election_flags election;
+    double timeout;
     bool json;
 };
 
@@ -18,17 +19,8 @@ struct create_options {
 
 static const struct option options[] = {
     {"peer", OPTION_LIST, FIELD(peers), "ID", .help = "A voter, in place of FILE"},
-    {"option", OPTION_LIST, FIELD(choices), "ID", .help = "An option, in place of the peers"},
     {"id", OPTION_TEXT, FIELD(id), "ID", "The creator (the first peer)", .variable = "SUBJECT_ID"},
-    {"title", OPTION_TEXT, FIELD(title), "TEXT", .help = "What the election is about"},
-    {"rule", OPTION_TEXT, FIELD(rule), "NAME", .help = "The hook that counts (plurality-count)"},
-    {"tie-breaker", OPTION_TEXT, FIELD(tie_breaker), "NAME",
-     .help = "The hook that settles a tie (earliest-vote-wins)"},
-    {"seats", OPTION_COUNT, FIELD(seats), "N", .help = "Winners wanted (1)"},
-    {"deadline", OPTION_PERIOD, FIELD(deadline), "SECONDS",
-     .help = "Count whatever votes there are after this long"},
-    {"quorum", OPTION_COUNT, FIELD(quorum), "N",
-     .help = "Votes needed for a result; with no deadline, count as soon as they are in"},
+    ELECTION_OPTIONS,
     {"idempotency-key", OPTION_TEXT, FIELD(key), "KEY",
      .help = "Makes repeats safe, with a service that honours it"},
     {"json", OPTION_SWITCH, FIELD(json), .help = "Print JSON"},
@@ -37,35 +29,10 @@ static const struct option options[] = {
     {},
 };
 
-static json_t *id_list(const GPtrArray *ids)
-{
-    json_t *list = ids->len ? json_array() : nullptr;
-    for (unsigned i = 0; i < ids->len; i++)
-        json_array_append_new(list, json_lossy_string(ids->pdata[i]));
-    return list;
-}
-
-static json_t *text_or_none(const char *text)
-{
-    return text ? json_lossy_string(text) : nullptr;
-}
-
-/* For task_for_peers. It has only what the flags gave. */
-static json_t *plan_of(const struct create_options *chosen)
-{
-    return json_pack("{s:o*, s:o*, s:o*, s:o*, s:o*, s:o*, s:o*, s:o*}", "peers",
-                     id_list(chosen->peers), "options", id_list(chosen->choices), "title",
-                     text_or_none(chosen->title), "rule", text_or_none(chosen->rule), "tie_breaker",
-                     text_or_none(chosen->tie_breaker), "seats",
-                     chosen->seats ? json_integer(chosen->seats) : nullptr, "quorum",
-                     chosen->quorum ? json_integer(chosen->quorum) : nullptr, "deadline",
-                     chosen->deadline > 0 ? json_real(chosen->deadline) : nullptr);
-}
-
 static json_t *payload_of(const struct invocation *invocation, struct caucus_error *error)
 {
     const struct create_options *chosen = invocation->options;
-    json_auto_t *plan = plan_of(chosen);
+    json_auto_t *plan = election_flags_plan(&chosen->election, chosen->peers);
     if (invocation->arguments->len == 1 && json_object_size(plan) == 0)
         return cli_read_json(invocation->arguments->pdata[0], error);
     if (invocation->arguments->len > 0 || chosen->peers->len == 0)

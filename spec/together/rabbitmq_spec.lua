@@ -187,7 +187,8 @@ describe("delegation over RabbitMQ #threads", function()
     local url = "amqp://127.0.0.1:" .. support.free_port()
     caller = delegate({ "agent.nobody", "--input", "x" }, { env = { AMQP_URL = url } })
     assert.are.equal(1, caller:wait())
-    assert.matches("^caucus: RabbitMQ at " .. url .. " is unavailable: [^;\n]*\n$", caller.stderr)
+    assert.are.equal("caucus: RabbitMQ at " .. url .. " is unavailable: cannot connect\n",
+      caller.stderr)
   end)
 
   it("fails if it cannot print the answer", function()
