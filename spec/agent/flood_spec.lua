@@ -1,14 +1,10 @@
 local support = require "spec.support"
 
--- Each choose waits until the agent stops, so that the work piles up.
+-- No choose returns, so that the work piles up.
 local SCRIPT = [[
-local voting, caucus = require "voting", require "caucus"
-local stopping = false
-function on_stop() stopping = true end
 function choose()
   print "handled"
-  repeat caucus.sleep(0.1) until stopping
-  return voting.ABSTAIN
+  require("caucus").sleep(3600)
 end]]
 
 local INVITATION = '{"event_type":"voting_invite","event_data":{"custom_data":{"padding":"%s"},'
@@ -28,7 +24,7 @@ for name, start in pairs { ["Redis"] = support.redis, ["NATS #threads"] = suppor
     local function flood(limit, sent, padding)
       local bus = start()
       local service = support.upstream { [bus.name:lower()] = bus }
-      local agent = service:start_agent(SCRIPT, { args = { limit } })
+      local agent = service:start_agent(SCRIPT, { args = { limit, "--grace=0" } })
       local before = agent:resident_kib()
       for i = 1, sent do
         bus:publish(agent.id, INVITATION:format(padding, i))
