@@ -4,109 +4,29 @@
 #include "core/clock.h"
 #include "core/host.h"
 #include "core/state.h"
+#include "core/write_back.h"
 
 enum {
     BATCH_ENTRIES = 2048,
-    CHECKPOINT_PAGES = 2000,
-    /* The log starts over only if a checkpoint ends between two writes. */
-    RESTART_PAGES = 4 * CHECKPOINT_PAGES,
     LOCK_WAIT_MS = 2000,
     LOCK_COMPLAINT_FAILURES = 16,
 };
 
 constexpr double DEFERRAL_SECONDS = 0.05;
-constexpr double SYNC_SECONDS = 1; /* what a power cut can take */
 constexpr struct backoff RETRY = {0.001, 0.25};
-
-struct disk_work {
-    uv_work_t work;
-    struct state *state;
-    struct journal *journal; /* nullptr once that is gone */
-};
 
 struct journal {
     struct worker *worker;
     struct database *database;
-    GQueue deferred, unsaved, committed;
+    struct write_back *write_back; /* nullptr for a journal in memory */
+    GQueue deferred, unsaved, unsynced, committed;
     struct timer deferral;
     struct job flush;
     struct timer retry;
     unsigned failures;
-    bool complained;
+    bool complained, sync_failed;
     double last_try_failed_at;
-    int log_pages, checkpointed_pages;
-    struct timer sync_due;
-    struct disk_work *checkpoint, *sync;
 };
-
-/* Checkpoints and syncs wait for the disk, so they run in the thread pool. */
-
-static struct disk_work *begin_disk_work(struct journal *journal, uv_work_cb run,
-                                         uv_after_work_cb end)
-{
-    struct disk_work *disk = g_new(struct disk_work, 1);
-    *disk = (struct disk_work){.state = journal->worker->host->state, .journal = journal};
-    uv_queue_work(loop_uv(journal->worker->loop), &disk->work, run, end);
-    return disk;
-}
-
-/* Returns its journal, or nullptr if that is gone. */
-static struct journal *end_disk_work(uv_work_t *work)
-{
-    g_autofree struct disk_work *disk = OWNER(work, struct disk_work, work);
-    return disk->journal;
-}
-
-static void run_checkpoint(uv_work_t *work)
-{
-    state_checkpoint(OWNER(work, struct disk_work, work)->state);
-}
-
-static void end_checkpoint(uv_work_t *work, int)
-{
-    struct journal *journal = end_disk_work(work);
-    if (!journal)
-        return;
-    journal->checkpoint = nullptr;
-    if (journal->log_pages > RESTART_PAGES) /* writes never pause, so finish the short rest here */
-        sqlite3_wal_checkpoint(database_handle(journal->database), nullptr);
-}
-
-static void run_sync(uv_work_t *work)
-{
-    state_sync(OWNER(work, struct disk_work, work)->state);
-}
-
-static void end_sync(uv_work_t *work, int)
-{
-    struct journal *journal = end_disk_work(work);
-    if (journal)
-        journal->sync = nullptr;
-}
-
-static void on_sync_due(struct timer *timer)
-{
-    struct journal *journal = OWNER(timer, struct journal, sync_due);
-    if (journal->sync)
-        timer_start(journal->worker->loop, timer, SYNC_SECONDS);
-    else
-        journal->sync = begin_disk_work(journal, run_sync, end_sync);
-}
-
-static int on_log_grown(void *context, sqlite3 *, const char *, int pages)
-{
-    struct journal *journal = context;
-    if (!timer_active(&journal->sync_due))
-        timer_start(journal->worker->loop, &journal->sync_due, SYNC_SECONDS);
-    journal->log_pages = pages;
-    if (pages < journal->checkpointed_pages)
-        journal->checkpointed_pages = 0;
-    if (journal->checkpoint || pages < journal->checkpointed_pages + CHECKPOINT_PAGES)
-        return SQLITE_OK;
-    journal->checkpointed_pages = pages;
-    journal->checkpoint = begin_disk_work(journal, run_checkpoint, end_checkpoint);
-    return SQLITE_OK;
-}
 
 /* Committing */
 
@@ -143,8 +63,12 @@ static bool commit(struct journal *journal, unsigned count, int lock_wait_ms,
     }
     if (failed && !sqlite3_get_autocommit(handle))
         sqlite3_exec(handle, "ROLLBACK", nullptr, nullptr, nullptr);
-    for (unsigned i = 0; i < count && !failed; i++)
-        move(journal->unsaved.head->data, &journal->committed);
+    for (unsigned i = 0; i < count && !failed; i++) {
+        struct journal_entry *entry = journal->unsaved.head->data;
+        bool waits = entry->awaits_disk && journal->write_back;
+        entry->sync = waits ? write_back_ask(journal->write_back) : 0;
+        move(entry, waits ? &journal->unsynced : &journal->committed);
+    }
     return !failed;
 }
 
@@ -176,10 +100,10 @@ static void flush(struct job *job)
     struct journal *journal = OWNER(job, struct journal, flush);
     if (journal->unsaved.length > 0) {
         struct caucus_error why;
-        if (commit(journal, MIN(journal->unsaved.length, BATCH_ENTRIES), 0, &why))
-            note_success(journal);
-        else
+        if (!commit(journal, MIN(journal->unsaved.length, BATCH_ENTRIES), 0, &why))
             note_failure(journal, &why);
+        else if (!journal->sync_failed)
+            note_success(journal);
     }
     while (journal->committed.head) {
         struct journal_entry *entry = journal->committed.head->data;
@@ -189,6 +113,29 @@ static void flush(struct job *job)
     }
     if (journal->unsaved.length > 0 && !timer_active(&journal->retry))
         job_queue(journal->worker->loop, job);
+}
+
+static void on_synced(void *context, uint64_t sync, const struct caucus_error *error)
+{
+    struct journal *journal = context;
+    if (!error && journal->sync_failed)
+        note_success(journal);
+    journal->sync_failed = error != nullptr;
+    if (error) {
+        /* The kernel gives up on pages that it failed to write, so they are written anew. They go
+         * first, since a later write of the same key must stay later. */
+        for (struct journal_entry *entry; (entry = g_queue_peek_tail(&journal->unsynced));) {
+            move(entry, &journal->unsaved);
+            g_queue_push_head_link(&journal->unsaved, g_queue_pop_tail_link(&journal->unsaved));
+        }
+        note_failure(journal, error);
+        return;
+    }
+    for (struct journal_entry *entry;
+         (entry = g_queue_peek_head(&journal->unsynced)) && entry->sync <= sync;)
+        move(entry, &journal->committed);
+    if (journal->committed.length > 0)
+        job_queue(journal->worker->loop, &journal->flush);
 }
 
 static void retry(struct timer *timer)
@@ -221,7 +168,7 @@ void journal_save_soon(struct journal *journal, struct journal_entry *entry)
 
 bool journal_flushing(const struct journal *journal)
 {
-    return journal->unsaved.length > 0 && !journal->complained;
+    return journal->unsaved.length + journal->unsynced.length > 0 && !journal->complained;
 }
 
 void journal_withdraw(struct journal *journal, struct journal_entry *entry)
@@ -247,24 +194,15 @@ void journal_withdraw(struct journal *journal, struct journal_entry *entry)
 static void *create(void *worker)
 {
     struct journal *journal = g_new(struct journal, 1);
-    *journal = (struct journal){.worker = worker,
-                                .deferral.fire = end_deferral,
-                                .flush.run = flush,
-                                .retry.fire = retry,
-                                .sync_due.fire = on_sync_due};
+    *journal = (struct journal){
+        .worker = worker, .deferral.fire = end_deferral, .flush.run = flush, .retry.fire = retry};
     return journal;
 }
 
 static void destroy(void *part)
 {
     struct journal *journal = part;
-    if (journal->checkpoint)
-        journal->checkpoint->journal = nullptr;
-    if (journal->sync)
-        journal->sync->journal = nullptr;
-    if (timer_active(&journal->sync_due)) /* closing syncs only if no other process has it open */
-        state_sync(journal->worker->host->state);
-    timer_stop(journal->worker->loop, &journal->sync_due);
+    write_back_free(journal->write_back);
     job_cancel(journal->worker->loop, &journal->flush);
     timer_stop(journal->worker->loop, &journal->retry);
     timer_stop(journal->worker->loop, &journal->deferral);
@@ -281,7 +219,8 @@ struct journal *journal_of(struct worker *worker, struct caucus_error *error)
     journal->database = state_connect(worker->host->state, error);
     if (!journal->database)
         return nullptr;
-    sqlite3_wal_hook(database_handle(journal->database), on_log_grown, journal);
+    if (!worker->config->throwaway_state)
+        journal->write_back = write_back_new(worker, journal->database, on_synced, journal);
     return journal;
 }
 

@@ -8,13 +8,16 @@
 
 struct journal;
 
-/* Lives inside the thing to be saved. Set the functions and zero the rest. */
+/* Lives inside the thing to be saved. Set the first three fields and zero the rest. */
 struct journal_entry {
     /* Writes the owner's present state, so changes within a turn cost one write. It may run more
      * than once. The journal notices a failure by itself. */
     void (*write)(struct journal_entry *entry, struct database *database);
     /* Optional. That state is committed. */
     void (*saved)(struct journal_entry *entry);
+    /* Then `saved` also waits until a power cut could not undo it. `write` may set this. */
+    bool awaits_disk;
+    uint64_t sync;
     GQueue *list;
     GList link;
 };

@@ -79,14 +79,15 @@ void state_checkpoint(struct state *state)
 
 /* Not a checkpoint, after which the next commit would wait for the disk to restart the log. SQLite
  * holds no lock on the log's file that closing this descriptor could drop. */
-void state_sync(struct state *state)
+bool state_sync(struct state *state, struct caucus_error *error)
 {
     g_autofree char *path = g_strconcat(state->path, "-wal", nullptr);
     int log = open(path, O_WRONLY | O_CLOEXEC);
-    if (log < 0)
-        return;
-    fdatasync(log);
-    close(log);
+    bool synced = (log >= 0 && fdatasync(log) == 0) ||
+                  fail(error, CAUCUS_STORAGE, "cannot sync %s: %s", path, g_strerror(errno));
+    if (log >= 0)
+        close(log);
+    return synced;
 }
 
 /* One descriptor holds a byte for each agent. Unlike a classic lock, this kind also keeps apart two

@@ -18,7 +18,7 @@ struct database *state_connect(struct state *state, struct caucus_error *error);
 /* Copies the write-ahead log into the file. Waits for the disk, so not for a loop's thread. */
 void state_checkpoint(struct state *state);
 /* Has the disk hold every commit so far. It waits for that too. */
-void state_sync(struct state *state);
+bool state_sync(struct state *state, struct caucus_error *error);
 
 /* Takes the agent with this number in the journal, until state_release or the process's end. */
 bool state_claim(struct state *state, int64_t agent, const char *id, struct caucus_error *error);

@@ -169,7 +169,7 @@ struct store_write *store_set(struct agent *agent, const char *scope, const char
                                   .json = g_strdup(json),
                                   .saved = saved,
                                   .context = context,
-                                  .entry = {.write = write_row, .saved = on_saved}};
+                                  .entry = {write_row, on_saved, .awaits_disk = true}};
     if (!store->newest)
         store->newest = text_table_new();
     g_hash_table_replace(store->newest, write->key, write);

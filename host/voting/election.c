@@ -124,9 +124,19 @@ static void on_pause_over(struct timer *timer)
     election_retry(OWNER(timer, struct election, retry));
 }
 
+/* What a script was told must outlast a power cut: its watch, and the number of its attempt. A
+ * ballot need not, since the service refuses a second one. */
+static bool must_outlast_power(const struct election *election)
+{
+    return election->phase == PHASE_DECIDED ||
+           (election->awaiting.length > 0 && election->phase != PHASE_CHOSEN);
+}
+
 static void write_record(struct journal_entry *entry, struct database *database)
 {
-    records_write_election(database, OWNER(entry, struct election, record));
+    struct election *election = OWNER(entry, struct election, record);
+    entry->awaits_disk = must_outlast_power(election);
+    records_write_election(database, election);
 }
 
 static void on_saved(struct journal_entry *entry)

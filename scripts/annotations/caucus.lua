@@ -163,7 +163,7 @@ caucus.store = {}
 ---@nodiscard
 function caucus.store.get(key) end
 
----Waits until the value is in the journal.
+---Waits until the value is on the disk.
 ---@param key string At most 1,024 bytes.
 ---@param value any At most 8 MiB as JSON; `nil` deletes.
 ---@return true? saved

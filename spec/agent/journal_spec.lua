@@ -218,6 +218,40 @@ describe("a journal", function()
     agent:wait_for_output("result " .. task.id .. " won, attempt 1")
   end)
 
+  -- SQLite keeps writing to a log that has been renamed, but the host syncs it by name.
+  it("holds back results, watches and stores, not ballots, until synced #threads", function()
+    local agent = service:start_agent(common.voter_with [[
+      function on_vote()
+        caucus.spawn(function() print("held watch", voting.watch "task_other") end)
+        for i = 1, 2 do
+          caucus.spawn(function() print("held store", caucus.store.set("k", i)) end)
+        end
+      end]])
+    local log = agent.folder:path "state/journal.db-wal"
+    assert(os.rename(log, log .. ".away"))
+    local task = service:open_election { peers = { agent.id } }
+    task:wait()
+    agent:wait_for_log("cannot write the journal, so work waits", "cannot sync")
+    support.pause(0.2)
+    assert.are.same({ {}, {} }, { agent:output "held", agent:output "result" })
+
+    assert(os.rename(log .. ".away", log))
+    agent:wait_for_output("result " .. task.id .. " won, attempt 1")
+    agent:wait_until(function() return #agent:output "held" == 3 end, "the watch and the stores")
+    assert.are.same({ 1, 1 }, { #agent:log "work waits", #agent:log "work resumes" })
+    assert.are.equal("2\n", common.sql(agent, "SELECT value FROM store"))
+  end)
+
+  it("is synced even if nobody waits for that", function()
+    local agent = service:start_agent(common.VOTER)
+    local log = agent.folder:path "state/journal.db-wal"
+    assert(os.rename(log, log .. ".away"))
+    common.open_unfinished(service, agent)
+    agent:wait_for_log "cannot sync"
+    assert(os.rename(log .. ".away", log))
+    agent:wait_for_log "work resumes"
+  end)
+
   it("forgets old elections, but none that a task's 30 days could bring back", function()
     local agent = service:start_agent(common.VOTER)
     local old, recent = common.hold_election(service, agent), common.hold_election(service, agent)

@@ -369,20 +369,18 @@ int fdatasync(int fildes)
     return (int)syscall(SYS_fdatasync, fildes);
 }
 
-static void a_lone_commit_is_sent_to_the_disk()
+static void a_store_returns_once_it_is_on_the_disk()
 {
     g_autofree char *folder = g_dir_make_tmp(nullptr, nullptr);
     struct witness witness;
     open_host_with(&witness, "1", "state-dir", folder);
-    add(&witness, "a", "for i = 1, 2 do caucus.store.set('k', i) app.hold() end");
+    add(&witness, "a", "app.hold() caucus.store.set('k', 1) print 'stored'");
     caucus_start(witness.host);
-    for (int commit = 0; commit < 2; commit++) {
-        struct caucus_call *call = held(&witness);
-        disk_witness = &witness;
-        await(&witness, "log synced");
-        disk_witness = nullptr;
-        caucus_return(call, nullptr);
-    }
+    struct caucus_call *call = held(&witness);
+    disk_witness = &witness;
+    caucus_return(call, nullptr);
+    await(&witness, "log synced\na: stored");
+    disk_witness = nullptr;
     close_host(&witness, nullptr);
 
     g_autoptr(GDir) files = g_dir_open(folder, 0, nullptr);
@@ -434,7 +432,8 @@ int main(int argc, char **argv)
     ADD(an_empty_host_finishes_a_reload);
     ADD(signals_are_left_alone);
     g_test_add_func("/nats_leaves_sigpipe_alone", nats_leaves_sigpipe_alone);
-    g_test_add_func("/a_lone_commit_is_sent_to_the_disk", a_lone_commit_is_sent_to_the_disk);
+    g_test_add_func("/a_store_returns_once_it_is_on_the_disk",
+                    a_store_returns_once_it_is_on_the_disk);
     g_test_add_func("/nothing_is_printed", nothing_is_printed);
     return g_test_run();
 }
