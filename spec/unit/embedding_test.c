@@ -379,8 +379,11 @@ static void a_store_returns_once_it_is_on_the_disk()
     struct caucus_call *call = held(&witness);
     disk_witness = &witness;
     caucus_return(call, nullptr);
-    await(&witness, "log synced\na: stored");
+    await(&witness, "a: stored");
     disk_witness = nullptr;
+    pthread_mutex_lock(&witness.lock);
+    g_assert_nonnull(strstr(witness.heard->str, "log synced"));
+    pthread_mutex_unlock(&witness.lock);
     close_host(&witness, nullptr);
 
     g_autoptr(GDir) files = g_dir_open(folder, 0, nullptr);
