@@ -163,7 +163,7 @@ static bool use_write_ahead_log(struct database *database)
 
 static bool migrate(struct database *database, const struct schema *schema)
 {
-    if (!use_write_ahead_log(database) || !execute(database, "BEGIN IMMEDIATE"))
+    if (!execute(database, "BEGIN IMMEDIATE"))
         return false;
     /* Read again under the lock: another process may have got here first. */
     for (int version = number_from(database, "PRAGMA user_version");
@@ -224,7 +224,8 @@ struct database *database_open(const char *path, const struct schema *schema,
     if (version >= 0) {
         sqlite3_db_config(database->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, nullptr);
         set_durability(database, schema);
-        if (version < latest_version(schema))
+        /* At every opening, since a restored copy may have come without one. */
+        if (use_write_ahead_log(database) && version < latest_version(schema))
             migrate(database, schema);
     }
     return unless_failed(database, error);

@@ -13,6 +13,7 @@ struct state {
     pthread_mutex_t lock; /* guards opening, and the use of `database` */
     char *folder, *path;
     struct database *database; /* checked and migrated the file; now it makes the checkpoints */
+    const char *log_path;      /* owned by `database`; absolute, and with links followed */
     int locks;
 };
 
@@ -50,6 +51,8 @@ static bool open_files(struct state *state, struct caucus_error *error)
     state->database = database_open(state->path, &journal_schema, error);
     if (!state->database)
         return false;
+    state->log_path =
+        sqlite3_filename_wal(sqlite3_db_filename(database_handle(state->database), "main"));
     g_autofree char *locks = g_build_filename(state->folder, "agents.lock", nullptr);
     state->locks = open(locks, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     return state->locks >= 0 ||
@@ -81,7 +84,7 @@ void state_checkpoint(struct state *state)
  * holds no lock on the log's file that closing this descriptor could drop. */
 bool state_sync(struct state *state, struct caucus_error *error)
 {
-    g_autofree char *path = g_strconcat(state->path, "-wal", nullptr);
+    const char *path = state->log_path;
     int log = open(path, O_WRONLY | O_CLOEXEC);
     bool synced = (log >= 0 && fdatasync(log) == 0) ||
                   fail(error, CAUCUS_STORAGE, "cannot sync %s: %s", path, g_strerror(errno));
