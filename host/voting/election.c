@@ -128,8 +128,7 @@ static void on_pause_over(struct timer *timer)
  * ballot need not, since the service refuses a second one. */
 static bool must_outlast_power(const struct election *election)
 {
-    return election->phase == PHASE_DECIDED ||
-           (election->awaiting.length > 0 && election->phase != PHASE_CHOSEN);
+    return election->phase == PHASE_DECIDED || waits_any(election, AWAIT_SAVED);
 }
 
 static void write_record(struct journal_entry *entry, struct database *database)

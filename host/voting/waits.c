@@ -36,6 +36,16 @@ static void answer_wait(struct voting_wait *wait, json_t *answer, const struct c
     voting_wait_cancel(wait);
 }
 
+bool waits_any(const struct election *election, enum awaited awaited)
+{
+    for (const GList *link = election->awaiting.head; link; link = link->next) {
+        const struct voting_wait *wait = link->data;
+        if (wait->awaited == awaited)
+            return true;
+    }
+    return false;
+}
+
 void waits_answer(struct election *election, enum awaited awaited, json_t *answer,
                   const struct caucus_error *error)
 {
@@ -98,8 +108,9 @@ struct voting_wait *voting_watch(struct agent *agent, const char *task_id, votin
         job_queue(wait->loop, &wait->nothing_to_do);
         return wait;
     }
+    if (!waits_any(election, AWAIT_SAVED)) /* a new save would put off the watches that wait */
+        election_save(election);
     await(wait, election, AWAIT_SAVED);
-    election_save(election);
     election_tell(election, NEWS_WATCH);
     return wait;
 }

@@ -5,6 +5,7 @@
 
 enum awaited { AWAIT_SAVED, AWAIT_VOTE };
 
+bool waits_any(const struct election *election, enum awaited awaited);
 void waits_answer(struct election *election, enum awaited awaited, json_t *answer,
                   const struct caucus_error *error);
 /* `outcome` is what on_vote gets. */

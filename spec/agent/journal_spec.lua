@@ -242,6 +242,48 @@ describe("a journal", function()
     assert.are.equal("2\n", common.sql(agent, "SELECT value FROM store"))
   end)
 
+  it("holds back a watch that shares its write with a ballot", function()
+    local agent = service:start_agent(common.voter_with [[
+      function choose(info)
+        caucus.spawn(function() print("held watch", voting.watch(info.social_task_id)) end)
+        return voting.subject_id
+      end]])
+    local log = agent.folder:path "state/journal.db-wal"
+    assert(os.rename(log, log .. ".away"))
+    common.open_unfinished(service, agent)
+    agent:wait_for_log "cannot sync"
+    assert.are.same({}, agent:output "held")
+    assert(os.rename(log .. ".away", log))
+    agent:wait_for_output "held watch\ttrue"
+  end)
+
+  it("answers a watch though more of the same task keep coming", function()
+    local task = service:open_election { peers = { "silent" } }
+    assert.are.same({ "true" }, common.printed(service, ([[
+      local answer
+      repeat
+        caucus.spawn(function() answer = voting.watch(%q) end)
+        caucus.sleep(0)
+      until answer ~= nil
+      print(answer)]]):format(task.id)))
+  end)
+
+  for name, put_back in pairs {
+    ["as a symbolic link"] = uv.fs_symlink,
+    ["from a copy that has no write-ahead log"] = uv.fs_rename,
+  } do
+    it("can be put back " .. name, function()
+      local agent = service:start_agent(common.VOTER)
+      agent:stop()
+      local journal, copy = agent.folder:path "state/journal.db", agent.folder:path "copy.db"
+      common.sql(agent, put_back == uv.fs_rename and ("VACUUM INTO '%s'"):format(copy)
+        or ".backup " .. copy)
+      assert(os.remove(journal))
+      assert(put_back(copy, journal))
+      common.hold_election(service, agent:restart())
+    end)
+  end
+
   it("is synced even if nobody waits for that", function()
     local agent = service:start_agent(common.VOTER)
     local log = agent.folder:path "state/journal.db-wal"
