@@ -197,12 +197,18 @@ static void stop(struct agent *agent)
     inbox_drain(voter);
 }
 
+static gboolean is_being_saved(void *, void *election, void *)
+{
+    return journal_pending(&((struct election *)election)->record);
+}
+
 /* A ballot that waits for the journal is about to be a request. */
 static bool busy(struct agent *agent)
 {
     const struct voter *voter = voter_find(agent);
     return voter && voter->elections &&
-           (voter->sending > 0 || journal_flushing(voter->station->journal));
+           (voter->sending > 0 || (journal_flushing(voter->station->journal) &&
+                                   g_hash_table_find(voter->elections, is_being_saved, nullptr)));
 }
 
 const struct capability voting_capability = {

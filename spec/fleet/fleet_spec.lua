@@ -63,6 +63,21 @@ describe("a fleet", function()
     )
   end)
 
+  it("does not hold an agent's stop for what others are writing", function()
+    local writer, slow = "{ id = 'w', script = 'writer.lua' }", "{ id = 's', script = 'slow.lua' }"
+    local host = spawn(list(entry("a", "token = 'old-token'"), writer, slow), {
+      ["team/writer.lua"] = [[local caucus = require "caucus"
+        function on_start() while true do caucus.spawn(caucus.store.set, "k", 1) caucus.sleep(0) end
+        end]],
+      ["team/slow.lua"] = [[function on_start() end
+        function on_stop() require("caucus").sleep(0.9) print "slow has stopped" end]],
+    }, "--threads", "1")
+    listening { "a" }
+    host.folder:write("team/fleet.lua", list(entry("a", "token = 'new-token'"), writer))
+    host:wait_for_output "slow has stopped"
+    assert.matches("stop\ta\t.*start\ta\t.*slow has stopped", host.stdout)
+  end)
+
   for _, threads in ipairs { "1", "3" } do
     it(("follows edits without disturbing the rest, on %s #threads"):format(threads), function()
       local host =
