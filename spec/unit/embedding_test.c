@@ -377,7 +377,6 @@ static void a_store_returns_once_it_is_on_the_disk()
     add(&witness, "a", "app.hold() caucus.store.set('k', 1) print 'stored'");
     caucus_start(witness.host);
     struct caucus_call *call = held(&witness);
-    await(&witness, "host running"); /* or it could come between the two lines below */
     disk_witness = &witness;
     caucus_return(call, nullptr);
     await(&witness, "a: stored");
