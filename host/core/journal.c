@@ -217,11 +217,12 @@ struct journal *journal_of(struct worker *worker, struct caucus_error *error)
     if (journal->database)
         return journal;
     journal->database = state_connect(worker->host->state, error);
-    if (!journal->database)
-        return nullptr;
-    if (!worker->config->throwaway_state)
-        journal->write_back = write_back_new(worker, journal->database, on_synced, journal);
-    return journal;
+    if (journal->database && !worker->config->throwaway_state) {
+        journal->write_back = write_back_new(worker, journal->database, on_synced, journal, error);
+        if (!journal->write_back)
+            g_clear_pointer(&journal->database, database_close);
+    }
+    return journal->database ? journal : nullptr;
 }
 
 struct database *journal_database(struct journal *journal)

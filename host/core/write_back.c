@@ -1,5 +1,9 @@
 #include "core/write_back.h"
 
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "core/error.h"
 #include "core/host.h"
 #include "core/state.h"
 
@@ -14,12 +18,16 @@ constexpr double UNASKED_SECONDS = 1;
 constexpr double REST_SECONDS_EACH = 0.00025;
 constexpr double LONGEST_REST_SECONDS = 0.02;
 
-struct chore {
-    uv_work_t work;
-    struct state *state;
+struct sync {
     struct write_back *owner; /* nullptr once that is gone */
     unsigned askers;
     struct caucus_error error;
+};
+
+struct checkpoint {
+    uv_work_t work;
+    struct state *state;
+    struct write_back *owner; /* likewise */
 };
 
 struct write_back {
@@ -28,23 +36,22 @@ struct write_back {
     write_back_synced *synced;
     void *context;
 
-    struct chore *checkpoint, *sync; /* under way */
+    struct checkpoint *checkpoint; /* under way */
     int log_pages, checkpointed_pages;
-    uint64_t syncs;  /* begun */
-    unsigned askers; /* of the next one */
-    bool behind;     /* a commit has come since the last one began */
+
+    /* Scripts wait for syncs, so those must not queue in the pool behind another agent's count. */
+    pthread_t thread;
+    uv_sem_t wake;
+    struct sync *_Atomic handed_over; /* the thread ends if it is woken without one */
+
+    struct sync *sync; /* under way */
+    uint64_t syncs;    /* begun */
+    unsigned askers;   /* of the next one */
+    bool behind;       /* a commit has come since the last one began */
     double rest_end;
     struct timer timer;
     struct job begin_sync;
 };
-
-static struct chore *begin_chore(struct write_back *self, uv_work_cb run, uv_after_work_cb end)
-{
-    struct chore *chore = g_new(struct chore, 1);
-    *chore = (struct chore){.state = self->worker->host->state, .owner = self};
-    uv_queue_work(loop_uv(self->worker->loop), &chore->work, run, end);
-    return chore;
-}
 
 /* Syncs */
 
@@ -61,35 +68,44 @@ static void plan_sync(struct write_back *self)
         timer_start(loop, &self->timer, UNASKED_SECONDS);
 }
 
-static void run_sync(uv_work_t *work)
+static void end_sync(void *data)
 {
-    struct chore *chore = OWNER(work, struct chore, work);
-    state_sync(chore->state, &chore->error);
-}
-
-static void end_sync(uv_work_t *work, int)
-{
-    g_autofree struct chore *chore = OWNER(work, struct chore, work);
-    struct write_back *self = chore->owner;
+    g_autofree struct sync *sync = data;
+    struct write_back *self = sync->owner;
     if (!self)
         return;
     self->sync = nullptr;
     self->rest_end = loop_steady(self->worker->loop) +
-                     MIN((chore->askers - 1.0) * REST_SECONDS_EACH, LONGEST_REST_SECONDS);
-    self->behind |= chore->error.code != CAUCUS_OK;
+                     MIN((sync->askers - 1.0) * REST_SECONDS_EACH, LONGEST_REST_SECONDS);
+    self->behind |= sync->error.code != CAUCUS_OK;
     plan_sync(self);
-    self->synced(self->context, self->syncs, chore->error.code ? &chore->error : nullptr);
+    self->synced(self->context, self->syncs, sync->error.code ? &sync->error : nullptr);
+}
+
+static void *run_syncs(void *data)
+{
+    struct write_back *self = data;
+    for (;;) {
+        uv_sem_wait(&self->wake);
+        struct sync *sync = atomic_exchange(&self->handed_over, nullptr);
+        if (!sync)
+            return nullptr;
+        state_sync(self->worker->host->state, &sync->error);
+        loop_post(self->worker->loop, end_sync, sync);
+    }
 }
 
 static void begin_sync(struct job *job)
 {
     struct write_back *self = OWNER(job, struct write_back, begin_sync);
     timer_stop(self->worker->loop, &self->timer);
-    self->sync = begin_chore(self, run_sync, end_sync);
-    self->sync->askers = self->askers;
+    self->sync = g_new(struct sync, 1);
+    *self->sync = (struct sync){.owner = self, .askers = self->askers};
     self->syncs++;
     self->askers = 0;
     self->behind = false;
+    self->handed_over = self->sync;
+    uv_sem_post(&self->wake);
 }
 
 static void on_timer(struct timer *timer)
@@ -109,13 +125,13 @@ uint64_t write_back_ask(struct write_back *self)
 
 static void run_checkpoint(uv_work_t *work)
 {
-    state_checkpoint(OWNER(work, struct chore, work)->state);
+    state_checkpoint(OWNER(work, struct checkpoint, work)->state);
 }
 
 static void end_checkpoint(uv_work_t *work, int)
 {
-    g_autofree struct chore *chore = OWNER(work, struct chore, work);
-    struct write_back *self = chore->owner;
+    g_autofree struct checkpoint *checkpoint = OWNER(work, struct checkpoint, work);
+    struct write_back *self = checkpoint->owner;
     if (!self)
         return;
     self->checkpoint = nullptr;
@@ -134,7 +150,10 @@ static int on_log_grown(void *context, sqlite3 *, const char *, int pages)
         self->checkpointed_pages = 0;
     if (!self->checkpoint && pages >= self->checkpointed_pages + CHECKPOINT_PAGES) {
         self->checkpointed_pages = pages;
-        self->checkpoint = begin_chore(self, run_checkpoint, end_checkpoint);
+        self->checkpoint = g_new(struct checkpoint, 1);
+        *self->checkpoint = (struct checkpoint){.state = self->worker->host->state, .owner = self};
+        uv_queue_work(loop_uv(self->worker->loop), &self->checkpoint->work, run_checkpoint,
+                      end_checkpoint);
     }
     return SQLITE_OK;
 }
@@ -142,7 +161,8 @@ static int on_log_grown(void *context, sqlite3 *, const char *, int pages)
 /* Creation and destruction */
 
 struct write_back *write_back_new(struct worker *worker, struct database *database,
-                                  write_back_synced *synced, void *context)
+                                  write_back_synced *synced, void *context,
+                                  struct caucus_error *error)
 {
     struct write_back *self = g_new(struct write_back, 1);
     *self = (struct write_back){.worker = worker,
@@ -151,6 +171,14 @@ struct write_back *write_back_new(struct worker *worker, struct database *databa
                                 .context = context,
                                 .timer.fire = on_timer,
                                 .begin_sync.run = begin_sync};
+    uv_sem_init(&self->wake, 0);
+    int status = pthread_create(&self->thread, nullptr, run_syncs, self);
+    if (status != 0) {
+        fail(error, CAUCUS_FAILED, "cannot start a thread: %s", g_strerror(status));
+        uv_sem_destroy(&self->wake);
+        g_free(self);
+        return nullptr;
+    }
     sqlite3_wal_hook(database_handle(database), on_log_grown, self);
     return self;
 }
@@ -160,6 +188,9 @@ void write_back_free(struct write_back *self)
     if (!self)
         return;
     sqlite3_wal_hook(database_handle(self->database), nullptr, nullptr);
+    uv_sem_post(&self->wake);
+    pthread_join(self->thread, nullptr);
+    uv_sem_destroy(&self->wake);
     if (self->checkpoint)
         self->checkpoint->owner = nullptr;
     if (self->sync)

@@ -1,5 +1,5 @@
 /* write_back.h: gets a journal's commits onto the disk. Syncs and checkpoints wait for the disk, so
- * they run in the thread pool. Every commit is synced within a second, and sooner on request. */
+ * they run off the loop. Every commit is synced within a second, and sooner on request. */
 #pragma once
 
 #include "core/database.h"
@@ -12,7 +12,8 @@ typedef void write_back_synced(void *context, uint64_t sync, const struct caucus
 
 /* `database` must be a file, and outlive it. */
 struct write_back *write_back_new(struct worker *worker, struct database *database,
-                                  write_back_synced *synced, void *context);
+                                  write_back_synced *synced, void *context,
+                                  struct caucus_error *error);
 /* Waits for a last sync. Accepts nullptr. */
 void write_back_free(struct write_back *self);
 

@@ -8,6 +8,7 @@
 
 #include <glib.h>
 #include <glib/gstdio.h>
+#include <uv.h>
 
 #include "caucus.h"
 
@@ -369,8 +370,22 @@ int fdatasync(int fildes)
     return (int)syscall(SYS_fdatasync, fildes);
 }
 
+static void occupy(uv_work_t *work)
+{
+    uv_sem_wait(work->data);
+}
+
+/* Even while long jobs fill libuv's pool. */
 static void a_store_returns_once_it_is_on_the_disk()
 {
+    uv_sem_t release;
+    uv_sem_init(&release, 0);
+    uv_work_t jobs[4];
+    for (size_t i = 0; i < G_N_ELEMENTS(jobs); i++) {
+        jobs[i].data = &release;
+        uv_queue_work(uv_default_loop(), &jobs[i], occupy, nullptr);
+    }
+
     g_autofree char *folder = g_dir_make_tmp(nullptr, nullptr);
     struct witness witness;
     open_host_with(&witness, "1", "state-dir", folder);
@@ -384,6 +399,12 @@ static void a_store_returns_once_it_is_on_the_disk()
     pthread_mutex_lock(&witness.lock);
     g_assert_nonnull(strstr(witness.heard->str, "log synced"));
     pthread_mutex_unlock(&witness.lock);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(jobs); i++)
+        uv_sem_post(&release);
+    uv_run(uv_default_loop(), UV_RUN_DEFAULT);
+    uv_loop_close(uv_default_loop());
+    uv_sem_destroy(&release);
     close_host(&witness, nullptr);
 
     g_autoptr(GDir) files = g_dir_open(folder, 0, nullptr);
