@@ -37,12 +37,6 @@ static json_t *take_chunk(struct stream *stream)
     return chunk;
 }
 
-static int push_nil(lua_State *L, void *)
-{
-    lua_pushnil(L);
-    return 1;
-}
-
 static void on_progress(void *context)
 {
     struct stream *stream = context;
@@ -55,7 +49,7 @@ static void on_progress(void *context)
     else if (outcome && outcome->code != CAUCUS_OK)
         wait_fail(g_steal_pointer(&stream->wait), outcome);
     else if (outcome)
-        wait_finish(g_steal_pointer(&stream->wait), (struct outcome){.push = push_nil});
+        wait_succeed(g_steal_pointer(&stream->wait), nullptr);
 }
 
 static void forget_wait(void *stream)

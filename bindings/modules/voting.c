@@ -85,19 +85,10 @@ static void cancel_request(void *request)
     request_cancel(request);
 }
 
-static int push_nil(lua_State *L, void *)
-{
-    lua_pushnil(L);
-    return 1;
-}
-
 /* A status of null means that the task has none. */
 static void answer_request(void *wait, json_t *answer, const struct caucus_error *error)
 {
-    if (json_is_null(answer))
-        wait_finish(wait, (struct outcome){.push = push_nil});
-    else
-        wait_answer(wait, answer, error);
+    wait_answer(wait, json_is_null(answer) ? nullptr : answer, error);
 }
 
 static struct request *ask(lua_State *L, struct wait *wait, const struct question *question,

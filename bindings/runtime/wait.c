@@ -62,7 +62,10 @@ void wait_finish(struct wait *wait, struct outcome outcome)
 
 static int push_value(lua_State *L, void *value)
 {
-    json_push(L, value);
+    if (value)
+        json_push(L, value);
+    else
+        lua_pushnil(L);
     return 1;
 }
 

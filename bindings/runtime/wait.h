@@ -47,7 +47,7 @@ void wait_hold(struct wait *wait, size_t bytes);
 
 /* These end a wait, even before wait_suspend. */
 void wait_finish(struct wait *wait, struct outcome outcome);
-/* The result is `value`, of which the wait takes a reference of its own. */
+/* The result is `value`, of which the wait takes a reference of its own; nil for nullptr. */
 void wait_succeed(struct wait *wait, json_t *value);
 /* The results are nil, message, code. */
 void wait_fail(struct wait *wait, const struct caucus_error *error);

@@ -165,21 +165,11 @@ static void start_library()
         sched_setscheduler(0, SCHED_OTHER, &plain);
 }
 
-/* For this thread, and so for those that nats.c starts from it. */
-static void block_sigpipe()
-{
-    sigset_t broken_pipe;
-    sigemptyset(&broken_pipe);
-    sigaddset(&broken_pipe, SIGPIPE);
-    pthread_sigmask(SIG_BLOCK, &broken_pipe, nullptr);
-}
-
 /* The file is read for each attempt, so that renewed credentials take effect. */
 natsConnection *nats_dial(const struct nats_dial *dial, natsConnectionHandler closed, void *context,
                           struct caucus_error *error)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    block_sigpipe();
     pthread_once(&once, start_library);
     struct creds creds = {};
     natsConnection *connection = nullptr;
