@@ -115,8 +115,8 @@ static enum exit_code run(struct invocation *invocation)
     enum exit_code code = cli_print(lines);
     if (errand.error.code == CAUCUS_OK)
         return code;
-    if (errand.error.code ==
-        CAUCUS_NOT_FOUND) /* a queue may come, so this is no mistake of usage */
+    /* A missing queue may yet come, so it is no mistake of usage. */
+    if (errand.error.code == CAUCUS_NOT_FOUND)
         errand.error.code = CAUCUS_FAILED;
     return cli_failure(&errand.error);
 }

@@ -84,10 +84,10 @@ void state_checkpoint(struct state *state)
  * holds no lock on the log's file that closing this descriptor could drop. */
 bool state_sync(struct state *state, struct caucus_error *error)
 {
-    const char *path = state->log_path;
-    int log = open(path, O_WRONLY | O_CLOEXEC);
-    bool synced = (log >= 0 && fdatasync(log) == 0) ||
-                  fail(error, CAUCUS_STORAGE, "cannot sync %s: %s", path, g_strerror(errno));
+    int log = open(state->log_path, O_WRONLY | O_CLOEXEC);
+    bool synced =
+        (log >= 0 && fdatasync(log) == 0) ||
+        fail(error, CAUCUS_STORAGE, "cannot sync %s: %s", state->log_path, g_strerror(errno));
     if (log >= 0)
         close(log);
     return synced;

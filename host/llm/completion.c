@@ -79,17 +79,16 @@ static bool read_success(struct completion *completion, const struct http_respon
 {
     json_auto_t *reply =
         json_parse_within(response->body, response->body_length, completion->room, error);
-    /* A server may ignore the wish for a stream. */
-    bool too_large_whole = !reply && error->code == CAUCUS_TOO_LARGE &&
-                           response->body[strspn(response->body, " \t\r\n")] == '{';
-    if (!reply && completion->streamed && !too_large_whole) {
+    bool may_be_stream =
+        completion->streamed && response->body[strspn(response->body, " \t\r\n")] != '{';
+    if (!reply && error->code == CAUCUS_TOO_LARGE && !may_be_stream)
+        return false;
+    if (!reply && completion->streamed) { /* a server may ignore the wish for a stream */
         feed(completion, response->body + completion->fed, response->body_length - completion->fed);
         reply = chat_stream_finish(completion->stream, error);
         if (!reply)
             return error->code != CAUCUS_TOO_LARGE;
     }
-    if (!reply && error->code == CAUCUS_TOO_LARGE)
-        return false;
     const json_t *choice = json_array_get(json_object_get(reply, "choices"), 0);
     const char *words = chat_error_message(reply);
     if (json_is_object(json_object_get(choice, "message")))

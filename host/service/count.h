@@ -1,5 +1,5 @@
 /* count.h: from a closed task's stored votes to its report. The task and its votes are read on
- * a storage thread, and counted on the counting worker. No value is shared between threads. */
+ * a storage thread, and counted on a counting worker. No value is shared between threads. */
 #pragma once
 
 #include "core/clock.h"

@@ -1,5 +1,5 @@
-/* service.h: the voting service, on a host's first worker. Counts run on the host's last worker, so
- * with two threads they delay nothing. */
+/* service.h: the voting service, on a host's first worker. Small counts run on the middle worker
+ * and large ones on the last, so with three threads neither delays anything else. */
 #pragma once
 
 #include <jansson.h>
