@@ -108,16 +108,16 @@ describe("caucus try", function()
   end)
 
   for document, message in pairs {
-    ["{\n nonsense"] = "line 2",
-    ["[]"] = "neither an invitation",
-    ['{"subject_spec": {"voting_options": ["a"]}}'] = "voting_options is not an object",
-    ['{"event_type": "voting_invite", "event_data": {}}'] = "voting_info is not an object",
-    [(" "):rep(8 * 1024 * 1024 + 1)] = "larger than 8 MiB",
+    ["{\n nonsense"] = ": .*line 2",
+    ["[]"] = ": .*neither an invitation",
+    ['{"subject_spec": {"voting_options": ["a"]}}'] = ": .*voting_options is not an object",
+    ['{"event_type": "voting_invite", "event_data": {}}'] = ": .*voting_info is not an object",
+    [(" "):rep(8 * 1024 * 1024 + 1)] = " is larger than 8 MiB",
   } do
-    it("names the file and its fault: " .. message, function()
+    it("names the file and its fault: in.json" .. message, function()
       local run = try_with(document)
       assert.are.equal(2, run.status)
-      assert.matches("^caucus: in.json.*" .. message, run.stderr)
+      assert.matches("^caucus: in.json" .. message, run.stderr)
     end)
   end
 end)

@@ -38,13 +38,14 @@ describe("the coordinator example", function()
     assert.is_true(count >= 3)
   end)
 
-  it("gives every opener of a term the same election, under one creator", function()
+  it("has its several openers create under one name, and none fail", function()
     local fleet, options = start("coordinator/fleet.lua", { "--allow-run=echo", "--set=period=1" },
       { VOTING_REDIS_URL = support.redis().url })
     fleet:wait_for_lines(2)
     assert.are.same({}, fleet:log "failed")
-    for _, task in ipairs(support.json.decode(
-      support.run({ "task", "list", "--json" }, options).stdout)) do
+    local tasks = support.json.decode(support.run({ "task", "list", "--json" }, options).stdout)
+    assert.is_true(#tasks >= 2)
+    for _, task in ipairs(tasks) do
       assert.are.equal("coordinators", task.created_by_subject_id)
     end
   end)
