@@ -133,13 +133,22 @@ static void greet(void *context)
     ask(redis, "PING", nullptr, nullptr);
 }
 
+static bool is_error(const redisReply *reply, const char *prefix)
+{
+    return reply->type == REDIS_REPLY_ERROR && g_str_has_prefix(reply->str, prefix);
+}
+
 static bool check_greeting(struct redis *redis, const redisReply *reply, struct caucus_error *error)
 {
     bool last = redis->unanswered.length == 0;
-    if (reply->type == REDIS_REPLY_ERROR && g_str_has_prefix(reply->str, "LOADING"))
+    if (is_error(reply, "LOADING"))
         return fail(error, CAUCUS_UNREACHABLE, "the server is still loading its data");
-    /* A user who may not ping has logged in all the same. */
-    if (reply->type == REDIS_REPLY_ERROR && !(last && g_str_has_prefix(reply->str, "NOPERM")))
+    if (is_error(reply, "BUSY") || is_error(reply, "MASTERDOWN") ||
+        is_error(reply, "ERR max number of clients"))
+        return fail(error, CAUCUS_UNREACHABLE, "the server is not ready: %s", reply->str);
+    /* A user may not be allowed to ping, and a server that cannot save refuses pings and writes. */
+    bool logged_in = last && (is_error(reply, "NOPERM") || is_error(reply, "MISCONF"));
+    if (reply->type == REDIS_REPLY_ERROR && !logged_in)
         return fail(error, CAUCUS_DENIED, "the server refused the login: %s", reply->str);
     if (last) {
         redis->state = STATE_UP;

@@ -1,5 +1,7 @@
 local common = require "spec.agent.common"
+local loop = require "spec.support.loop"
 local support = require "spec.support"
+local uv = require "luv"
 
 local PASSWORD = "p@ss:w/rd %é"
 
@@ -35,6 +37,27 @@ describe("Redis", function()
     local redis = support.redis { password = PASSWORD }
     assert_complains(redis, { VOTING_REDIS_URL = redis:url_with("", "wrong") }, "refused the login")
     assert_complains(redis, { VOTING_REDIS_URL = redis:url_with() }, "NOAUTH")
+  end)
+
+  it("is used although it cannot save to its disk, and so refuses PING", function()
+    local redis = support.redis()
+    local service = support.upstream { redis = redis }
+    assert(uv.fs_mkdir(redis.folder:path "dump.rdb", tonumber("700", 8)))
+    redis:command("CONFIG", "SET", "save", "3600 1")
+    redis:command "BGSAVE"
+    loop.eventually(function() return not pcall(redis.flush, redis) end, "a failed save")
+    common.hold_election(service, service:start_agent(common.VOTER))
+  end)
+
+  it("is waited for while it has too many clients, with no blame on the login", function()
+    local redis = support.redis { args = { "--maxclients", "1" } }
+    local service = support.upstream { redis = redis }
+    local agent = service:start_agent(common.VOTER, { ready = false })
+    agent:wait_for_log("not ready", "max number of clients")
+    redis:command("CONFIG", "SET", "maxclients", "100")
+    redis:wait_for_subscriber(agent.id)
+    common.hold_election(service, agent)
+    assert.are.same({}, agent:log "refused the login")
   end)
 
   it("serves one agent although an ACL denies another its channel", function()
