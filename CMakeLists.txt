@@ -32,8 +32,8 @@ endif()
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(HOST_LIBS REQUIRED IMPORTED_TARGET
-  glib-2.0>=2.74 gnutls hiredis jansson>=2.14 libcurl>=7.87 libmicrohttpd libnats libsodium
-  libuv openssl sqlite3)
+  glib-2.0>=2.74 gnutls hiredis jansson>=2.14 libcurl>=7.87 libmicrohttpd>=0.9.74 libnats
+  libsodium libuv>=1.43 openssl>=3 sqlite3>=3.38)
 pkg_check_modules(LUA_LIBS REQUIRED IMPORTED_TARGET lua5.4 lua5.4-cjson)
 find_library(WSLAY wslay REQUIRED)
 
