@@ -6,6 +6,8 @@
 #include <openssl/sha.h>
 #include <wslay/wslay.h>
 
+#include "core/encoding.h"
+
 /* Pongs queue up for a client that pings and never reads. */
 enum { MAX_QUEUED_FRAMES = 1024 };
 
@@ -174,6 +176,14 @@ bool websocket_requested(const struct http_exchange *exchange)
     return protocol && g_ascii_strcasecmp(protocol, "websocket") == 0;
 }
 
+/* RFC 6455, section 4.2.1: the base64 of 16 bytes. */
+static bool is_key(const char *key)
+{
+    enum { KEY_LENGTH = 24 };
+    return key && strlen(key) == KEY_LENGTH && g_str_has_suffix(key, "==") &&
+           base64_is_valid(key, KEY_LENGTH);
+}
+
 /* RFC 6455, section 4.2.2. The caller frees it. */
 static char *acceptance_of(const char *key)
 {
@@ -187,9 +197,13 @@ struct websocket *websocket_accept(struct loop *loop, struct http_exchange *exch
                                    size_t max_message, const struct websocket_listener *listener)
 {
     const char *key = http_exchange_header(exchange, "Sec-WebSocket-Key");
-    if (!key || strcmp(exchange->method, "GET") != 0 ||
+    const char *connection = http_exchange_header(exchange, "Connection");
+    if (!is_key(key) || strcmp(exchange->method, "GET") != 0 || !connection ||
+        !strcasestr(connection, "upgrade") ||
         g_strcmp0(http_exchange_header(exchange, "Sec-WebSocket-Version"), "13") != 0) {
-        http_refuse_with(exchange, 400, "A WebSocket needs GET, Sec-WebSocket-Key and version 13.",
+        http_refuse_with(exchange, 400,
+                         "A WebSocket needs GET, Connection: Upgrade, a Sec-WebSocket-Key of 16 "
+                         "bytes and version 13.",
                          "Sec-WebSocket-Version", "13"); /* RFC 6455, section 4.4 */
         return nullptr;
     }

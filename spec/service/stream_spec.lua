@@ -68,6 +68,24 @@ describe("the live stream #threads", function()
     end
   end)
 
+  it("holds a handshake to RFC 6455", function()
+    local service = common.serve()
+    for _, case in ipairs {
+      { "Connection: Upgrade", "Connection: keep-alive, upgrade", "101" },
+      { "Connection: Upgrade", "Connection: keep-alive", "400" },
+      { "Version: 13", "Version: 8", "400" },
+      { "ZQ==", "ZQAA", "400" },
+      { "dGhl", "", "400" },
+      { "dGhl", "!!!!", "400" },
+    } do
+      local socket, status = tcp.connect(service.port), nil
+      socket:read(function(buffer, at) return buffer:match("^HTTP/1.1 (%d+) ()", at) end,
+        function(code) status = code end)
+      socket:write(HANDSHAKE:gsub(case[1], case[2]) .. "\r\n")
+      assert.are.equal(case[3], support.eventually(function() return status end, "a status"))
+    end
+  end)
+
   it("works over TLS, and hangs up there too", function()
     local certificate = support.certificate()
     local service =
