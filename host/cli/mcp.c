@@ -34,24 +34,35 @@ static bool answer_request(FILE *worker, const json_t *request, struct caucus_er
                         error);
 }
 
+/* Sets `*result`, which is borrowed, if `message` answers request `id`. */
+static bool take_message(FILE *worker, const json_t *message, int id, json_t **result,
+                         struct caucus_error *error)
+{
+    if (json_object_get(message, "method"))
+        return answer_request(worker, message, error);
+    if (json_object_get(message, "error")) {
+        const char *why = json_text_at(json_object_get(message, "error"), "message");
+        return fail(error, CAUCUS_REFUSED, "%s", why ? why : "an error with no message");
+    }
+    if (json_integer_value(json_object_get(message, "id")) == id)
+        *result = json_object_get(message, "result");
+    return true;
+}
+
 /* The result of request `id`, which the caller owns. */
 static json_t *await_result(FILE *worker, int id, struct caucus_error *error)
 {
     for (;;) {
-        json_auto_t *message = errand_read('\n', error);
-        if (!message)
+        json_auto_t *line = errand_read('\n', error);
+        if (!line)
             return nullptr;
-        if (json_object_get(message, "method")) {
-            if (!answer_request(worker, message, error))
+        json_auto_t *batch = json_is_array(line) ? json_incref(line) : json_pack("[O]", line);
+        json_t *result = nullptr;
+        for (size_t i = 0; i < json_array_size(batch); i++)
+            if (!take_message(worker, json_array_get(batch, i), id, &result, error))
                 return nullptr;
-        } else if (json_object_get(message, "error")) {
-            const char *why = json_text_at(json_object_get(message, "error"), "message");
-            fail(error, CAUCUS_REFUSED, "%s", why ? why : "an error with no message");
-            return nullptr;
-        } else if (json_integer_value(json_object_get(message, "id")) == id &&
-                   json_object_get(message, "result")) {
-            return json_incref(json_object_get(message, "result"));
-        }
+        if (result)
+            return json_incref(result);
     }
 }
 

@@ -64,6 +64,17 @@ describe("caucus mcp, under a server on the official SDK", function()
 end)
 
 describe("caucus mcp", function()
+  it("takes messages in a batch", function()
+    local run = support.run({ "mcp", "agent.lua" }, {
+      files = { ["agent.lua"] = AGENT },
+      env = { NSED_SESSION_ID = "j1" },
+      stdin = json.encode(PROPOSE) .. "\n" .. '[{"jsonrpc":"2.0","id":1,"result":{}},'
+        .. '{"jsonrpc":"2.0","id":"p","method":"ping"}]\n[{"jsonrpc":"2.0","id":2,"result":{}}]\n',
+    })
+    assert.are.equal(0, run.status)
+    assert.matches('"id":"p".*nsed_propose', run.stdout)
+  end)
+
   it("does not run the script for a worker that hangs up or talks nonsense", function()
     for reply, message in pairs {
       [""] = "stdin has ended",
