@@ -20,6 +20,7 @@ struct websocket {
 
     enum { UPGRADING, OPEN, LOST } state;
     bool closed; /* by its owner */
+    bool broken; /* wslay has failed, and must not read or write again */
     struct http_tunnel tunnel;
     uv_poll_t poll;
     uv_poll_t *outlet; /* on the tunnel's, if that is another descriptor */
@@ -81,8 +82,10 @@ static void on_ready(uv_poll_t *poll, int, int)
 static bool exchange_frames(struct websocket *socket)
 {
     wslay_event_context_ptr frames = socket->frames;
-    if (socket->state != OPEN || wslay_event_recv(frames) < 0 || wslay_event_send(frames) < 0 ||
-        wslay_event_get_queued_msg_count(frames) > MAX_QUEUED_FRAMES)
+    if (socket->state != OPEN || socket->broken)
+        return false;
+    socket->broken = wslay_event_recv(frames) < 0 || wslay_event_send(frames) < 0;
+    if (socket->broken || wslay_event_get_queued_msg_count(frames) > MAX_QUEUED_FRAMES)
         return false;
     int reading = wslay_event_want_read(frames) ? UV_READABLE : 0;
     int writing = wslay_event_want_write(frames) ? UV_WRITABLE : 0;
@@ -138,9 +141,11 @@ void websocket_close(struct websocket *socket)
     if (socket->state == LOST) {
         release((uv_handle_t *)&socket->poll);
     } else if (socket->state == OPEN) {
-        wslay_event_send(socket->frames); /* a close frame would overtake what is queued */
-        wslay_event_queue_close(socket->frames, WSLAY_CODE_NORMAL_CLOSURE, nullptr, 0);
-        wslay_event_send(socket->frames);
+        /* A close frame would overtake what is queued. */
+        if (!socket->broken && wslay_event_send(socket->frames) == 0) {
+            wslay_event_queue_close(socket->frames, WSLAY_CODE_NORMAL_CLOSURE, nullptr, 0);
+            wslay_event_send(socket->frames);
+        }
         uv_close((uv_handle_t *)&socket->poll, release);
         if (socket->outlet)
             uv_close((uv_handle_t *)socket->outlet, (uv_close_cb)g_free);
